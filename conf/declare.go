@@ -72,7 +72,7 @@ type setting struct {
 
 // shown is the value as a message may print it.
 func (v setting) shown() string {
-	if v.isSecret() {
+	if v.secret {
 		return hidden
 	}
 	return quote(v.value)

@@ -32,10 +32,6 @@ var (
 	secretValue = regexp.MustCompile(`(?i)(password|passwd|pwd|secret|token)\s*[=:]|://[^/\s]*:[^/\s]*@`)
 )
 
-func (e *entry) isSecret() bool {
-	return e.secret || secretName.MatchString(e.key) || secretValue.MatchString(e.value)
-}
-
 // incomplete reports whether the value still holds a reference to something unset.
 func (e *entry) incomplete() bool { return len(e.unset) > 0 || e.inheritsUnset }
 
@@ -51,6 +47,11 @@ func (f *File) expand(e *entry, depth int) {
 			e.value = trim(value)
 		}
 	}
+	name := e.key
+	if key := splitKey(e.key); key.valid() {
+		name = key.rest
+	}
+	e.secret = e.secret || secretName.MatchString(name) || strings.ContainsAny(e.value, "=:") && secretValue.MatchString(e.value)
 	e.finished = true
 }
 
@@ -168,13 +169,24 @@ func formatDate(t time.Time, pattern string) (string, bool) {
 	return date, ok
 }
 
+// mayStayLiteral reports whether ${name} means something in the value of key after
+// substitution: a variable of the shell, or a named group.
+func mayStayLiteral(key string) bool { return key == "command" || key == "replaceString" }
+
+// visit keeps a use where an unset reference is harmless from hiding one where it is not.
+type visit struct {
+	entry   *entry
+	literal bool
+}
+
 // reportExpansion records what went wrong in the value of key, or of a variable
 // it uses. Each entry is reported once for an agent.
 func (s *Section) reportExpansion(key string, e *entry) {
-	if s.scope.reported[e] {
+	v := visit{e, mayStayLiteral(key)}
+	if s.scope.reported[v] {
 		return
 	}
-	s.scope.reported[e] = true
+	s.scope.reported[v] = true
 	s.scope.problems = append(s.scope.problems, e.notes...)
 	if e.failure != "" {
 		s.report(e.place, Error, "%s: %s", plain(key), e.failure)
@@ -205,7 +217,7 @@ func (s *Section) reportUnset(key string, e *entry, name string) {
 	case prefix == "java" && rest != "":
 		cure = "sluice runs no Java, so write the value out"
 	case key == "replaceString", key == "command" && s.values["shell"] != nil:
-		return // a named group, or a variable of the shell
+		return
 	case key == "command":
 		severity, cure = Warning, "it reaches the command as written; set shell, or write ${env:NAME} for an environment variable"
 	default:

@@ -63,7 +63,7 @@ type scope struct {
 	problems   []Problem
 	configured []*Section
 	claims     map[string]claim
-	reported   map[*entry]bool
+	reported   map[visit]bool
 	filters    map[string]bool // the config filters that are listed
 }
 
@@ -116,7 +116,8 @@ func (f *File) add(path, text string) {
 	}
 	for e := range parse(path, text) {
 		if earlier := f.byKey[e.key]; earlier != nil && earlier.file == path {
-			e.note(Warning, "%s is also set on line %d; this later value replaces that one", plain(e.key), earlier.line)
+			// What was wrong with the earlier value no longer matters, except that it too replaced one.
+			e.repeats = append(earlier.repeats, e.problem(Warning, "%s is also set on line %d; this later value replaces that one", plain(e.key), earlier.line))
 		}
 		f.entries = append(f.entries, e)
 		f.byKey[e.key] = e
@@ -125,6 +126,10 @@ func (f *File) add(path, text string) {
 
 func (f *File) groupByAgent() {
 	for _, e := range f.entries {
+		current := f.byKey[e.key] == e
+		if current {
+			e.notes = append(e.notes, e.repeats...)
+		}
 		key := splitKey(e.key)
 		if !key.valid() {
 			continue
@@ -135,12 +140,12 @@ func (f *File) groupByAgent() {
 			f.byAgent[key.agent] = a
 			f.scopes = append(f.scopes, a)
 		}
-		if f.byKey[e.key] == e {
+		if current {
 			a.entries = append(a.entries, e)
-			// Without a sign it may be prose: "a1.sources names the sources".
-			if key.name == "" && slices.Contains(flowLists, key.list) && !e.afterBlanks || key.name != "" && f.byKey[key.agent+"."+key.list] != nil {
-				a.real = true
-			}
+		}
+		// A list without a sign may be prose ("a1.sources names the sources"), unless it has members.
+		if list := f.byKey[key.agent+"."+key.list]; list != nil && slices.Contains(flowLists, key.list) {
+			a.real = a.real || !list.afterBlanks || key.name != ""
 		}
 	}
 }

@@ -55,13 +55,13 @@ func (m *family) add(owner *Section, name, key string, e *entry) {
 // listed returns the names in owner's list, and the sections that the list leaves out.
 func (m *family) listed(owner *Section) (names, unlisted []string) {
 	names = owner.names(m.list, "", nil, m.has)
-	inList := setOf(names)
+	inList, keyless := setOf(names), slices.DeleteFunc(slices.Clone(names), m.has)
 	for _, name := range m.names {
 		if !inList[name] {
 			unlisted = append(unlisted, name)
 			s := m.byName[name]
 			s.report(s.start, Warning, "its keys are ignored, because it is not listed in %s%s",
-				plain(owner.prefix+m.list), owner.scope.file.speller.hint(name, names))
+				plain(owner.prefix+m.list), owner.scope.file.speller.hint(name, keyless))
 		}
 	}
 	return names, unlisted
@@ -86,7 +86,7 @@ func (m *family) members(owner *Section) []*Section {
 				meant = unlisted[0]
 			}
 			owner.Errorf(m.list, "%s %s is listed, but has no keys; add %s.type or take it off the list%s",
-				m.kind, plain(name), plain(owner.prefix+m.list+"."+clip(name)), didYouMean(meant))
+				m.kind, plain(name), plain(clip(owner.prefix)+m.list+"."+clip(name)), didYouMean(meant))
 		} else {
 			owner.Warnf(m.list, "%s %s is listed, but has no keys, and is left out", m.kind, plain(name))
 		}
@@ -115,7 +115,7 @@ type wiring struct {
 }
 
 func (a *scope) build() *Agent {
-	a.claims, a.reported = map[string]claim{}, map[*entry]bool{}
+	a.claims, a.reported = map[string]claim{}, map[visit]bool{}
 	root := a.newSection("agent", a.name, a.name+".", a.entries[0].place)
 	families := map[string]*family{}
 	for _, list := range allLists {

@@ -16,9 +16,10 @@ import (
 // entry is one key and its value.
 type entry struct {
 	place
-	key   string
-	text  string    // the value, unescaped; see expansion for what components get
-	notes []Problem // about how it was written; they count only if the entry is used
+	key     string
+	text    string    // the value, unescaped; see expansion for what components get
+	notes   []Problem // about how it was written; they count only if the entry is used
+	repeats []Problem // one for each time the key was set again
 	// afterBlanks is set if the line has neither "=" nor ":" after the key.
 	afterBlanks bool
 	// trimmedAway is set if the value was nothing but escaped blanks or control characters.

@@ -103,11 +103,11 @@ const hidden = "(hidden)"
 
 func (s *Section) reportKey(key string, severity Severity, format string, args []any) {
 	if name, e := s.find(key); e != nil && e.value != "" {
-		if e.incomplete() && !s.Host.Starting && name != "command" && name != "replaceString" {
+		if e.incomplete() && !s.Host.Starting && !mayStayLiteral(name) {
 			// The value is not final here; the unset variable has its own warning.
 			severity = Warning
 		}
-		if e.isSecret() {
+		if e.secret {
 			args = withoutSecret(args, e.value)
 		}
 	}
@@ -116,11 +116,14 @@ func (s *Section) reportKey(key string, severity Severity, format string, args [
 
 func withoutSecret(args []any, secret string) []any {
 	args = slices.Clone(args)
-	quoted := fmt.Sprintf("%q", secret)
-	hide := strings.NewReplacer(secret, hidden, quoted[1:len(quoted)-1], hidden)
 	for i, arg := range args {
-		if text := fmt.Sprint(arg); hide.Replace(text) != text {
-			args[i] = hide.Replace(text)
+		text := fmt.Sprint(arg)
+		if len(text) < len(secret) {
+			continue
+		}
+		quoted := fmt.Sprintf("%q", secret) // as an error may hold it
+		if safe := strings.NewReplacer(secret, hidden, quoted[1:len(quoted)-1], hidden).Replace(text); safe != text {
+			args[i] = safe
 		}
 	}
 	return args

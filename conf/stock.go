@@ -86,14 +86,10 @@ var stockTypes = map[string][]typeName{
 }
 
 func (s *Section) reportUnknownType(kind string, v setting, supported []typeName) {
-	if v.failure != "" {
-		return
+	if v.failure != "" || v.incomplete() {
+		return // the reference is the cause, and is reported
 	}
-	severity := Error
-	if v.incomplete() {
-		severity = s.Host.severity()
-	}
-	s.report(v.place, severity, "%s", explainType(s.scope.file.speller, kind, v, supported))
+	s.report(v.place, Error, "%s", explainType(s.scope.file.speller, kind, v, supported))
 }
 
 // explainType tells apart a slip, a part of Flume that sluice lacks, and the user's own Java.

@@ -43,10 +43,11 @@ func (f *File) strayProblems(sp *speller) []Problem {
 	variables := f.variableNames()
 	for _, e := range f.entries {
 		key := splitKey(e.key)
-		if key.valid() || e.referenced || variables[e.key] || first != nil && first.file != e.file {
+		meant := key.valid() || e.referenced || variables[e.key]
+		if meant || first != nil && first.file != e.file {
 			endRun()
 		}
-		if key.valid() || e.referenced || variables[e.key] {
+		if meant {
 			continue
 		}
 		if a := f.byAgent[key.agent]; a != nil && a.real && key.list != "" {

@@ -10,7 +10,7 @@ import (
 // number of comparisons, so that many mistakes among many names take linear time.
 type speller struct{ comparisons int }
 
-func newSpeller() *speller { return &speller{comparisons: 200_000} }
+func newSpeller() *speller { return &speller{comparisons: 50_000} }
 
 // closest returns the best match for word, or "". Earlier candidates win ties.
 // A candidate that ends in a dot stands for every key under it.
@@ -85,6 +85,9 @@ func typos(a, b string, length int) int {
 		return 1
 	}
 	allowed := min(3, max(1, (length+1)/3))
+	if max(len(a)-len(b), len(b)-len(a)) > allowed {
+		return unrelated
+	}
 	if edits := levenshtein.ComputeDistance(a, b); edits <= allowed {
 		return edits
 	}

@@ -80,7 +80,7 @@ func rewriteOption(arg, option string) (rewritten string, valueFollows bool) {
 	switch {
 	case len(name) == 1:
 		return "-" + option, takesValue && !hasValue
-	case !known && arg == "-"+option && flumeOptions[option[:1]] && !strings.Contains(name, "-"):
+	case !known && arg == "-"+option && flumeOptions[option[:1]] && !strings.HasPrefix(name, "conf"):
 		return arg, false // a letter with its value attached: -na1
 	}
 	return "--" + option, takesValue && !hasValue
