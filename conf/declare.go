@@ -2,6 +2,7 @@ package conf
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -129,7 +130,7 @@ func effective(doc KeyDoc) string {
 func (s *Section) reportMissing(name string) {
 	at, cure := s.placeOf(name), "add "+plain(s.prefix+name)+" = ..."
 	if similar := s.scope.file.speller.closest(name, s.under("")); similar != "" && !s.read[similar] && difference(similar, name) < 3 {
-		cure += " (or is " + plain(similar) + " at " + s.values[similar].place.String() + " meant to be it?)"
+		cure += fmt.Sprintf(" (or is %s at %s meant to be it?)", plain(similar), s.values[similar].place)
 	}
 	s.report(at, Error, "%s is required; %s", name, cure)
 }
