@@ -8,10 +8,13 @@ import (
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/magiconair/properties"
 )
 
-// This file reads the format of java.util.Properties. What it accepts beyond
-// that format is in pasted.go.
+// This file reads the format of java.util.Properties. Lines are joined and split
+// here, because the library gives no line numbers and breaks on a continuation
+// before CRLF. What is accepted beyond that format is in pasted.go.
 
 // entry is one key and its value.
 type entry struct {
@@ -167,49 +170,34 @@ const (
 	badUnicode
 )
 
-func unescape(raw string) (string, escapeFlaw) {
-	var out strings.Builder
-	flaw := noFlaw
-	for {
-		before, rest, _ := strings.Cut(raw, `\`)
-		out.WriteString(before)
-		if rest == "" {
-			return out.String(), flaw
-		}
-		c := rest[0]
-		raw = rest[1:]
-		if i := strings.IndexByte("tnrf", c); i >= 0 {
-			out.WriteByte("\t\n\r\f"[i])
-			continue
-		}
-		if c != 'u' {
-			if !strings.ContainsRune(`\ =:#!"'`, rune(c)) {
-				flaw = max(flaw, lostBackslash)
-			}
-			out.WriteByte(c)
-			continue
-		}
-		r, ok := codeUnit(raw)
-		if !ok {
-			flaw = badUnicode
-			out.WriteString(`\u`)
-			continue
-		}
-		raw = raw[4:]
-		if after, found := strings.CutPrefix(raw, `\u`); found {
-			low, _ := codeUnit(after)
-			if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
-				r, raw = pair, after[4:]
-			}
-		}
-		out.WriteRune(r)
-	}
-}
+// escape finds each escape, taking a surrogate pair as one.
+var escape = regexp.MustCompile(`(?s)\\(u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|.?)`)
 
-func codeUnit(s string) (rune, bool) {
-	if len(s) < 4 {
-		return 0, false
+// unescape decodes a key or a value with the properties library, after mending
+// the two things that it reads unlike Java: surrogate pairs and a final backslash.
+func unescape(raw string) (string, escapeFlaw) {
+	if !strings.Contains(raw, `\`) {
+		return raw, noFlaw
 	}
-	n, err := strconv.ParseUint(s[:4], 16, 16)
-	return rune(n), err == nil
+	flaw := noFlaw
+	mended := escape.ReplaceAllStringFunc(raw, func(e string) string {
+		switch {
+		case e == `\`:
+			return ""
+		case len(e) == len(`\uD83D\uDE00`):
+			high, _ := strconv.ParseUint(e[2:6], 16, 16) // the pattern has checked both
+			low, _ := strconv.ParseUint(e[8:], 16, 16)
+			return string(utf16.DecodeRune(rune(high), rune(low)))
+		case !strings.Contains(`tnrfu\ =:#!"'`, e[1:]):
+			flaw = lostBackslash
+		}
+		return e
+	})
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	// The x keeps the library from taking leading blanks for part of the separator.
+	decoded, err := loader.LoadBytes([]byte("k=x" + mended))
+	if err != nil {
+		return raw, badUnicode
+	}
+	return decoded.GetString("k", "x")[1:], flaw
 }

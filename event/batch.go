@@ -156,6 +156,15 @@ func (b *Batch) AppendHeaders(dst []Header, i int) []Header {
 	return dst
 }
 
+// HeaderMap returns all headers of event i.
+func (b *Batch) HeaderMap(i int) map[string]string {
+	headers := map[string]string{}
+	for _, h := range b.AppendHeaders(nil, i) {
+		headers[h.Name] = h.Value
+	}
+	return headers
+}
+
 // SetHeader gives every event the header, replacing any value that it had.
 func (b *Batch) SetHeader(name, value string) {
 	b.removeHeader(name)

@@ -18,7 +18,8 @@ var flumeOptions = map[string]bool{
 // ownOptions are the options that sluice adds, in the same form.
 var ownOptions = map[string]bool{
 	"define": true, "workdir": true, "state-dir": true, "log-format": true, "log-level": true,
-	"once": false, "version": false,
+	"drain-timeout": true, "rejects-limit": true, "cpu-profile": true,
+	"once": false, "version": false, "adopt-state": false, "rejects-drop": false, "all": false,
 }
 
 // flumeAbbreviations are short options of more than one letter, which pflag cannot have.

@@ -1,0 +1,269 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-agent/sluice/channel"
+	"github.com/sluice-agent/sluice/component"
+	"github.com/sluice-agent/sluice/conf"
+	"github.com/sluice-agent/sluice/internal/disk"
+	"github.com/sluice-agent/sluice/reject"
+	"github.com/sluice-agent/sluice/sink"
+	"github.com/sluice-agent/sluice/source"
+)
+
+// Options are the choices of the command line.
+type Options struct {
+	component.Settings
+	Log     *slog.Logger
+	Rejects *reject.Store
+	// DrainTimeout is how long a stop waits for events to be delivered, and how
+	// long a single pass waits for a flow that does not move.
+	DrainTimeout time.Duration
+}
+
+// An Agent is a graph that is ready to run.
+type Agent struct {
+	Options
+	graph    *Graph
+	lock     io.Closer
+	sources  []*runningSource
+	channels []*runningChannel
+	sinks    []*runningSink
+
+	// The parts of the agent are stopped in this order.
+	reading, putting, delivering, closing, storing phase
+	sourcesDone, settlersDone, sinksDone           sync.WaitGroup
+
+	mu       sync.Mutex
+	failures []error
+}
+
+// A phase is the lifetime of one part of the agent.
+type phase struct {
+	ctx context.Context
+	end context.CancelFunc
+}
+
+type runningSource struct {
+	sourceNode
+	env    *component.Env
+	out    *output
+	source source.Source // nil until opened
+}
+
+type runningChannel struct {
+	*channel.Channel
+	section *conf.Section
+	env     *component.Env
+	notes   map[string]*channel.Note
+	sinks   []*runningSink
+}
+
+type runningSink struct {
+	sink.Sink
+	env     *component.Env
+	channel *runningChannel
+	// failure is that of the last try to deliver, if it failed.
+	failure atomic.Pointer[error]
+}
+
+// Open takes the state directory, and opens the channels and sinks. No event
+// moves before Run, which must follow.
+func Open(g *Graph, o Options) (_ *Agent, err error) {
+	a := &Agent{Options: o, graph: g}
+	for _, p := range []*phase{&a.reading, &a.putting, &a.delivering, &a.closing, &a.storing} {
+		p.ctx, p.end = context.WithCancel(context.Background())
+	}
+	if a.lock, err = disk.Lock(filepath.Join(o.StateDir, "agent.lock")); errors.Is(err, disk.ErrLocked) {
+		return nil, fmt.Errorf("%w: stop that agent, or give this one its own --state-dir", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("the state directory is unusable (%w): choose another with --state-dir", err)
+	}
+	a.Log.Info("starting", "agent", g.name, "state_dir", o.StateDir)
+	if err := a.openParts(); err != nil {
+		for _, s := range a.sinks {
+			err = errors.Join(err, s.Close(a.closing.ctx))
+		}
+		return nil, errors.Join(err, a.closeChannels(), a.lock.Close())
+	}
+	return a, nil
+}
+
+func (a *Agent) openParts() error {
+	byName := map[string]*runningChannel{}
+	for _, node := range a.graph.channels {
+		c := &runningChannel{section: node.Section, env: a.newEnv(node.Section)}
+		var err error
+		if c.Channel, c.notes, err = channel.Open(a.storing.ctx, node.config, c.env); err != nil {
+			return named(c.env, err)
+		}
+		if backlog := c.Size(); backlog > 0 {
+			c.env.Log.Info("found a backlog", "events", backlog)
+		}
+		a.channels, byName[node.Name] = append(a.channels, c), c
+	}
+	for _, node := range a.graph.sinks {
+		s := &runningSink{env: a.newEnv(node.Section), channel: byName[node.Channel]}
+		var err error
+		if s.Sink, err = node.open(s.env, s.channel.NewTaker(s.env)); err != nil {
+			return named(s.env, err)
+		}
+		a.sinks, s.channel.sinks = append(a.sinks, s), append(s.channel.sinks, s)
+	}
+	for _, node := range a.graph.sources {
+		s := &runningSource{sourceNode: node, env: a.newEnv(node.Section)}
+		s.out = &output{env: s.env, interceptors: node.interceptors, giveUp: a.putting.ctx}
+		for _, name := range node.Channels {
+			if slices.Contains(node.Optional, name) {
+				s.out.optional = append(s.out.optional, &optionalChannel{Channel: byName[name].Channel, name: name})
+			} else {
+				s.out.required = append(s.out.required, byName[name].Channel)
+			}
+		}
+		a.sources = append(a.sources, s)
+	}
+	return nil
+}
+
+func (a *Agent) newEnv(s *conf.Section) *component.Env {
+	env := &component.Env{Settings: a.Settings, Kind: s.Kind, Name: s.Name, Log: a.Log.With(s.Kind, s.Name), Rejects: a.Rejects}
+	for _, path := range s.Paths() {
+		env.Log.Info("using a path", "key", path.Key, "path", path.Abs)
+	}
+	return env
+}
+
+func named(env *component.Env, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %s: %w", env.Kind, env.Name, err)
+}
+
+// fail records something that makes the run a failure.
+func (a *Agent) fail(err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.failures = append(a.failures, err)
+}
+
+// Run moves events until stop ends or, in a single pass, until all are delivered.
+// Then it drains the channels, unless hurry ends, and closes everything. The
+// error says what was lost, failed or was left undone.
+func (a *Agent) Run(stop, hurry context.Context) error {
+	defer context.AfterFunc(stop, a.reading.end)()
+	// Sinks come first: on a full disk, sources may need the room that they make.
+	for _, c := range a.channels {
+		a.startSinks(c)
+	}
+	if err := a.startSources(); err != nil {
+		if stop.Err() == nil {
+			a.fail(err)
+		}
+		a.putting.end()
+	} else if a.Once {
+		a.fail(a.awaitPass(stop))
+	} else {
+		a.Log.Info("started")
+		<-stop.Done()
+	}
+	a.shutDown(hurry)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return errors.Join(a.failures...)
+}
+
+func (a *Agent) startSources() error {
+	for _, s := range a.sources {
+		opened, err := s.open(a.reading.ctx, s.env, s.out)
+		if err != nil {
+			return named(s.env, err)
+		}
+		s.source = opened
+	}
+	for _, s := range a.sources {
+		a.sourcesDone.Go(func() {
+			if err := s.source.Run(a.reading.ctx); err != nil {
+				s.env.Log.Error("the source has failed", "error", err)
+				a.fail(named(s.env, err))
+			}
+		})
+	}
+	a.sourcesDone.Go(a.replayRejects)
+	return nil
+}
+
+// startSinks settles what the last run left in a channel, and runs its sinks.
+func (a *Agent) startSinks(c *runningChannel) {
+	var holdersDone sync.WaitGroup
+	for kind, l := range c.leftovers() {
+		settle := sink.Settlers[kind]
+		if settle == nil {
+			a.fail(named(c.env, fmt.Errorf("it has unfinished work of the kind %q, which needs the sluice that began it", kind)))
+			continue
+		}
+		holds := len(l.In.Held()) > 0
+		if holds {
+			holdersDone.Add(1)
+		}
+		a.settlersDone.Go(func() {
+			a.fail(named(c.env, settle(a.closing.ctx, l)))
+			if holds {
+				l.In.Release(l.In.Held())
+				holdersDone.Done()
+			}
+		})
+	}
+	for _, s := range c.sinks {
+		a.sinksDone.Go(func() {
+			holdersDone.Wait()
+			s.deliver(a.delivering.ctx)
+			a.fail(named(s.env, s.Close(a.closing.ctx)))
+		})
+	}
+}
+
+// leftovers sorts the channel's notes by kind, and reserves their events.
+func (c *runningChannel) leftovers() map[string]sink.Leftovers {
+	var sinks []sink.Sink
+	for _, s := range c.sinks {
+		sinks = append(sinks, s.Sink)
+	}
+	byKind := map[string]sink.Leftovers{}
+	for key, note := range c.notes {
+		l, ok := byKind[note.Kind]
+		if !ok {
+			l = sink.Leftovers{Notes: map[string]*channel.Note{}, In: c.NewTaker(c.env), Env: c.env, Host: c.section.Host, Sinks: sinks}
+			byKind[note.Kind] = l
+		}
+		l.Notes[key] = note
+		l.In.Reserve(note.Holds)
+	}
+	c.notes = nil
+	return byKind
+}
+
+func (s *runningSink) deliver(ctx context.Context) {
+	for ctx.Err() == nil {
+		// It gives up only when the agent stops, which reports what is left.
+		_ = s.env.Retry(ctx, "deliver events", func() error {
+			err := s.Deliver(ctx)
+			if err != nil {
+				s.failure.Store(&err)
+			} else {
+				s.failure.Store(nil)
+			}
+			return err
+		})
+	}
+}

@@ -1,0 +1,150 @@
+package file
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"unsafe"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/sluice-agent/sluice/channel"
+	"github.com/sluice-agent/sluice/channel/internal/boltfile"
+)
+
+var (
+	eventsBucket = []byte("events")
+	recordKey    = []byte("r")
+)
+
+// A segment is one file of events: those from first up to the next segment's.
+// Only the run that created it writes to it.
+type segment struct {
+	path  string
+	id    string
+	first uint64
+
+	// mu is held to read, open and close. Appends need only the database.
+	mu   sync.Mutex
+	db   *bbolt.DB
+	file *os.File
+	// salvaged, once the segment has proved damaged, locates the intact records.
+	salvaged []location
+	damaged  bool
+}
+
+func eventKey(n uint64) []byte {
+	return binary.BigEndian.AppendUint64(nil, n)
+}
+
+// appendRecords stores records, keyed by their first events, and changes to the state.
+func appendRecords(db *bbolt.DB, firsts []uint64, records [][]byte, changes boltfile.State) (size int64, err error) {
+	err = boltfile.Guard(func() error {
+		return db.Update(func(tx *bbolt.Tx) error {
+			size = tx.Size()
+			events, err := tx.CreateBucketIfNotExists(eventsBucket)
+			if err != nil {
+				return err
+			}
+			events.FillPercent = 1 // keys only rise
+			for i, record := range records {
+				// In a bucket of its own, a large record is not rewritten with its neighbours.
+				own, err := events.CreateBucketIfNotExists(eventKey(firsts[i]))
+				if err != nil {
+					return err
+				}
+				if err := own.Put(recordKey, record); err != nil {
+					return err
+				}
+				size += int64(len(record))
+			}
+			return boltfile.Put(tx, changes)
+		})
+	})
+	return size, err
+}
+
+// open prepares the segment for reading. The caller holds s.mu.
+func (s *segment) open() (err error) {
+	if s.file == nil {
+		if s.file, err = os.Open(s.path); err != nil {
+			return err
+		}
+	}
+	if s.db == nil && !s.damaged {
+		s.db, err = boltfile.OpenReadOnly(s.path)
+	}
+	return err
+}
+
+// read returns the block that holds event n, or ErrDamaged. The caller holds s.mu.
+func (s *segment) read(n uint64) (channel.Block, error) {
+	if err := s.open(); err != nil {
+		return channel.Block{}, err
+	}
+	var data []byte
+	err := boltfile.Guard(func() error {
+		return s.db.View(func(tx *bbolt.Tx) (err error) {
+			data, err = s.copyOut(findRecord(tx, n), tx.Size())
+			return err
+		})
+	})
+	if err != nil {
+		return channel.Block{}, err
+	}
+	block, _, err := decodeRecord(data, s.id)
+	if err != nil || n < block.First || n >= block.End() {
+		return channel.Block{}, fmt.Errorf("%w: no intact record holds event %d", boltfile.ErrDamaged, n)
+	}
+	return block, nil
+}
+
+// findRecord returns the last record that starts at or before event n, or nil.
+func findRecord(tx *bbolt.Tx, n uint64) []byte {
+	events := tx.Bucket(eventsBucket)
+	if events == nil {
+		return nil
+	}
+	cursor := events.Cursor()
+	key, _ := cursor.Seek(eventKey(n + 1))
+	if key == nil {
+		key, _ = cursor.Last()
+	} else {
+		key, _ = cursor.Prev()
+	}
+	if own := events.Bucket(key); own != nil {
+		return own.Get(recordKey)
+	}
+	return nil
+}
+
+// copyOut copies a value that bbolt returned. A large one is read from the file
+// and not through bbolt's memory map, whose pages would count as the agent's
+// memory and come from a cold disk one at a time.
+func (s *segment) copyOut(value []byte, fileSize int64) ([]byte, error) {
+	if int64(len(value)) > fileSize {
+		return nil, fmt.Errorf("%w: a record is longer than the file", boltfile.ErrDamaged)
+	}
+	offset := uintptr(unsafe.Pointer(unsafe.SliceData(value))) - s.db.Info().Data
+	if offset >= uintptr(fileSize) { // bbolt made its own copy of a small one
+		return append([]byte(nil), value...), nil
+	}
+	return s.readAt(int64(offset), len(value))
+}
+
+// close frees the descriptors. The segment can be read again later.
+func (s *segment) close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var err error
+	if s.db != nil {
+		err = s.db.Close()
+	}
+	if s.file != nil {
+		err = errors.Join(err, s.file.Close())
+	}
+	s.db, s.file = nil, nil
+	return err
+}

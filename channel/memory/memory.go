@@ -1,0 +1,218 @@
+// Package memory is the channel that keeps events in memory. Only the cursors
+// of what was delivered, and the sinks' notes, go to disk.
+package memory
+
+import (
+	"crypto/rand"
+	"errors"
+	"math"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"sort"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-agent/sluice/channel"
+	"github.com/sluice-agent/sluice/channel/internal/boltfile"
+	"github.com/sluice-agent/sluice/channel/internal/checkpoint"
+	"github.com/sluice-agent/sluice/component"
+	"github.com/sluice-agent/sluice/conf"
+	"github.com/sluice-agent/sluice/internal/disk"
+)
+
+func init() {
+	channel.Types.Register(conf.Type[channel.Config]{
+		Name:      "memory",
+		Class:     "org.apache.flume.channel.MemoryChannel",
+		Help:      "Keeps events in memory. A crash loses those that their source cannot read again.",
+		Configure: configure,
+	})
+}
+
+func configure(s *conf.Section) channel.Config {
+	c := channel.Config{Open: open}
+	c.Capacity = s.Int("capacity", 100, "Most events held.", conf.AtLeast(1), conf.Lenient())
+	c.MemoryLimit = s.Int("byteCapacity", 32<<20, "Most bytes held; 0 is no limit.", conf.Lenient())
+	if c.MemoryLimit <= 0 {
+		c.MemoryLimit = math.MaxInt
+	}
+	s.Unused("Transactions hold whatever has arrived.", "transactionCapacity")
+	s.Unused("A source waits for room as long as it takes.", "keep-alive")
+	s.Unused("The real size of events is counted.", "byteCapacityBufferPercentage")
+	return c
+}
+
+// saveDelay is how long the cursors of delivered events may stay unsaved. A
+// crash repeats what was delivered in that time.
+const saveDelay = 200 * time.Millisecond
+
+type store struct {
+	env   *component.Env
+	bytes atomic.Int64
+
+	mu sync.Mutex
+	// entries are those from the first undelivered event on. Their cursors
+	// wait with them.
+	entries []channel.Entry
+	// waiting counts each stream's cursors in entries.
+	waiting map[channel.Stream]int
+
+	// saveMu guards the rest, and is taken before mu.
+	saveMu     sync.Mutex
+	checkpoint *checkpoint.File
+	unsaved    boltfile.State
+	delivered  channel.Set
+	timer      *time.Timer // set while a save is due
+}
+
+func open(env *component.Env) (channel.Store, channel.Contents, error) {
+	dir := filepath.Join(env.StateDir, "channels")
+	if err := disk.MakeDir(dir, 0o700); err != nil {
+		return nil, channel.Contents{}, err
+	}
+	file, err := checkpoint.Open(filepath.Join(dir, url.PathEscape(env.Name)+".db"), env)
+	if err != nil {
+		return nil, channel.Contents{}, err
+	}
+	notes, err := file.State.Notes()
+	if err != nil {
+		return nil, channel.Contents{}, errors.Join(err, file.Close())
+	}
+	for _, note := range notes {
+		note.Holds = nil // those events went with the process
+	}
+	s := &store{env: env, waiting: map[channel.Stream]int{}, checkpoint: file, unsaved: boltfile.State{}}
+	id := strings.ToLower(rand.Text()[:12])
+	return s, channel.Contents{ID: id, Cursors: file.State.Cursors(""), Notes: notes}, nil
+}
+
+func (s *store) Append(entries []channel.Entry) error {
+	if slices.ContainsFunc(entries, func(e channel.Entry) bool { return e.Len() == 0 }) {
+		var err error
+		if entries, err = s.saveMarks(entries); err != nil {
+			return err
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, e := range entries {
+		s.entries = append(s.entries, e)
+		s.bytes.Add(int64(e.Size()))
+		for _, c := range e.Cursors {
+			s.waiting[c.Stream]++
+		}
+	}
+	return nil
+}
+
+// saveMarks saves at once each cursor that has no undelivered event of its
+// stream before it, and returns entries without those.
+func (s *store) saveMarks(entries []channel.Entry) ([]channel.Entry, error) {
+	s.saveMu.Lock()
+	defer s.saveMu.Unlock()
+	s.mu.Lock()
+	var rest []channel.Entry
+	behindEvents := map[channel.Stream]bool{}
+	for _, e := range entries {
+		cursors := e.Cursors
+		e.Cursors = nil
+		for _, c := range cursors {
+			if e.Len() == 0 && !behindEvents[c.Stream] && s.waiting[c.Stream] == 0 {
+				s.unsaved.SetCursors([]channel.Cursor{c})
+			} else {
+				behindEvents[c.Stream] = true
+				e.Cursors = append(e.Cursors, c)
+			}
+		}
+		if e.Len() > 0 || e.Cursors != nil {
+			rest = append(rest, e)
+		}
+	}
+	s.mu.Unlock()
+	return rest, s.save()
+}
+
+func (s *store) Read(n uint64) (channel.Block, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := sort.Search(len(s.entries), func(i int) bool { return s.entries[i].End() > n })
+	return s.entries[i].Block, nil
+}
+
+func (s *store) Commit(delivered channel.Set, _ uint64, notes map[string]*channel.Note) error {
+	s.saveMu.Lock()
+	defer s.saveMu.Unlock()
+	s.delivered = delivered
+	s.mu.Lock()
+	for len(s.entries) > 0 && delivered.Covers(0, s.entries[0].End()) {
+		e := s.entries[0]
+		s.entries[0] = channel.Entry{}
+		s.entries = s.entries[1:]
+		s.bytes.Add(-int64(e.Size()))
+		s.unsaved.SetCursors(e.Cursors)
+		for _, c := range e.Cursors {
+			if s.waiting[c.Stream]--; s.waiting[c.Stream] == 0 {
+				delete(s.waiting, c.Stream)
+			}
+		}
+	}
+	s.mu.Unlock()
+	if len(notes) > 0 {
+		s.unsaved.SetNotes(notes)
+		return s.save()
+	}
+	if len(s.unsaved) > 0 && s.timer == nil {
+		s.timer = time.AfterFunc(saveDelay, s.saveLate)
+	}
+	return nil
+}
+
+func (s *store) saveLate() {
+	s.saveMu.Lock()
+	defer s.saveMu.Unlock()
+	if s.timer == nil { // closed meanwhile
+		return
+	}
+	s.timer = nil
+	if err := s.save(); err != nil {
+		s.env.Warn("cannot save the positions of delivered events, so a crash would repeat them: " + err.Error())
+	}
+}
+
+func (s *store) save() error {
+	if len(s.unsaved) == 0 {
+		return nil
+	}
+	if err := s.checkpoint.Update(s.unsaved); err != nil {
+		return err
+	}
+	clear(s.unsaved)
+	return nil
+}
+
+func (s *store) Cursors(owner string) []channel.Cursor {
+	s.saveMu.Lock()
+	defer s.saveMu.Unlock()
+	_ = s.save() // for the latest answer; an older one is still true, and the next save reports the failure
+	return s.checkpoint.State.Cursors(owner)
+}
+
+func (s *store) Memory() int { return int(s.bytes.Load()) }
+
+func (s *store) Close() error {
+	s.saveMu.Lock()
+	defer s.saveMu.Unlock()
+	if s.timer != nil {
+		s.timer.Stop()
+		s.timer = nil
+	}
+	for _, e := range s.entries {
+		if e.Cursors == nil {
+			s.env.Count(component.Lost, channel.Span(e.First, e.End()).Minus(s.delivered).Len())
+		}
+	}
+	return errors.Join(s.save(), s.checkpoint.Close())
+}

@@ -1,0 +1,165 @@
+package kafka
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/sluice-agent/sluice/channel"
+)
+
+// maxSequence is where a producer is retired, well before its numbers wrap.
+const maxSequence = 1 << 30
+
+var recordBuffers = sync.Pool{New: func() any { return new(recordBuffer) }}
+
+// send tries each pending batch, and keeps those that must be tried again.
+func (s *kafkaSink) send() error {
+	err := s.sendOnce()
+	if err != nil {
+		// A moved leader or a connection that was closed while idle is routine.
+		err = s.sendOnce()
+	}
+	return err
+}
+
+func (s *kafkaSink) sendOnce() error {
+	byLeader := map[*sarama.Broker][]*batch{}
+	for _, b := range s.pending {
+		var leader *sarama.Broker
+		if leader, b.err = s.client.Leader(b.Topic, b.Partition); b.err == nil {
+			byLeader[leader] = append(byLeader[leader], b)
+		}
+	}
+	var requests sync.WaitGroup
+	for leader, batches := range byLeader {
+		requests.Go(func() { s.produce(leader, batches) })
+	}
+	requests.Wait()
+
+	var failure error
+	var stale []string
+	s.pending = slices.DeleteFunc(s.pending, func(b *batch) bool {
+		if err := s.conclude(b); err != nil {
+			failure = cmp.Or(failure, fmt.Errorf("topic %s, partition %d: %w", b.Topic, b.Partition, err))
+			stale = append(stale, b.Topic)
+			return false
+		}
+		if s.in.Durable() {
+			s.notes[b.key] = nil
+		}
+		return true
+	})
+	if len(stale) > 0 {
+		slices.Sort(stale)
+		_ = s.client.RefreshMetadata(slices.Compact(stale)...) // if it fails, so will the next try
+	}
+	return failure
+}
+
+// produce sends batches to their leader in one request, and sets their outcomes.
+func (s *kafkaSink) produce(leader *sarama.Broker, batches []*batch) {
+	// Version 7 is the first with zstd; sarama lowers it for an older broker.
+	request := &sarama.ProduceRequest{Version: 7, RequiredAcks: s.acks, Timeout: int32(s.cluster.RequestTimeout.Milliseconds())}
+	now := time.Now()
+	for _, b := range batches {
+		buffer := recordBuffers.Get().(*recordBuffer)
+		defer func() {
+			clear(buffer.records) // they point into the events
+			recordBuffers.Put(buffer)
+		}()
+		var records *sarama.RecordBatch
+		if records, b.err = b.encode(buffer, now); b.err == nil {
+			request.AddBatch(b.Topic, b.Partition, records)
+		}
+	}
+	response, err := leader.Produce(request)
+	if err != nil {
+		err = fmt.Errorf("broker %s: %w", leader.Addr(), err)
+		_ = leader.Close() // the client opens it again; it is broken either way
+	}
+	for _, b := range batches {
+		switch {
+		case b.err != nil:
+		case err != nil || s.acks == sarama.NoResponse:
+			b.err = err
+		case response.GetBlock(b.Topic, b.Partition) == nil:
+			b.err = sarama.ErrIncompleteResponse
+		default:
+			if code := response.GetBlock(b.Topic, b.Partition).Err; code != sarama.ErrNoError {
+				b.err = code
+			}
+		}
+	}
+}
+
+func isAny(err error, codes ...sarama.KError) bool {
+	var code sarama.KError
+	return errors.As(err, &code) && slices.Contains(codes, code)
+}
+
+// conclude acts on a batch's outcome. An error means that the same batch must
+// be sent again.
+func (s *kafkaSink) conclude(b *batch) error {
+	t := s.topics[b.Topic] // nil for the batch of an earlier run
+	switch {
+	case b.err == nil || isAny(b.err, sarama.ErrDuplicateSequenceNumber):
+		s.acked = append(s.acked, b.events)
+		if t != nil {
+			t.limit = min(t.limit+t.limit/50+1024, s.maxRequestSize)
+		}
+		if s.producer != nil && b.producer == *s.producer {
+			if s.sequences[b.target] += int32(b.count); s.sequences[b.target] > maxSequence {
+				s.producer = nil
+			}
+		}
+	case isAny(b.err, sarama.ErrOutOfOrderSequenceNumber, sarama.ErrUnknownProducerID, sarama.ErrInvalidProducerEpoch, sarama.ErrProducerFenced):
+		s.producer = nil
+		s.withdraw(b)
+	case isAny(b.err, sarama.ErrMessageSizeTooLarge, sarama.ErrMessageSetSizeTooLarge, sarama.ErrInvalidTimestamp):
+		if b.count == 1 {
+			if b.maybeStored {
+				s.producer = nil
+			}
+			return s.setAside(b.blocks[0], fmt.Sprintf("topic %s refuses it: %v", b.Topic, b.err))
+		}
+		if t != nil {
+			t.limit = b.size / 2
+		}
+		s.withdraw(b)
+	case isAny(b.err, sarama.ErrUnknownTopicOrPartition) && s.partitionIsGone(b.target):
+		s.withdraw(b)
+	default:
+		b.maybeStored = true
+		return b.err
+	}
+	return nil
+}
+
+// partitionIsGone reports whether a topic was made again with fewer partitions.
+func (s *kafkaSink) partitionIsGone(where target) bool {
+	partitions, err := s.client.Partitions(where.Topic)
+	return err == nil && int(where.Partition) >= len(partitions)
+}
+
+// withdraw gives a batch's events back to the channel, with all that were taken
+// after them, to go into new batches.
+func (s *kafkaSink) withdraw(b *batch) {
+	if b.maybeStored {
+		s.producer = nil
+		s.env.Count("possibly repeated", b.count)
+		s.env.Warn("the broker cannot tell whether it has a batch, so its events are sent again and may be repeated",
+			slog.String("topic", b.Topic), slog.Int("events", b.count), slog.Any("cause", b.err))
+	}
+	s.withdrawn = append(s.withdrawn, b.events)
+	if s.rest.Batch != nil {
+		s.withdrawn = append(s.withdrawn, channel.Span(s.rest.First, s.rest.End()))
+		s.rest = channel.Block{}
+	}
+}

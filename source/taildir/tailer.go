@@ -1,0 +1,323 @@
+package taildir
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/sluice-agent/sluice/channel"
+	"github.com/sluice-agent/sluice/component"
+	"github.com/sluice-agent/sluice/event"
+	"github.com/sluice-agent/sluice/source"
+)
+
+const (
+	// A block shrinks while the channels are slow to take it, so that one busy
+	// file cannot keep the others waiting.
+	minBlock = 4 << 10
+	maxBlock = 2 << 20
+	slowPut  = 200 * time.Millisecond
+
+	// gatherTime is the least time from one look at idle files to the next, so
+	// that a busy writer's lines share a transaction.
+	gatherTime = 2 * time.Millisecond
+	retryTime  = time.Second
+)
+
+type tailer struct {
+	*settings
+	env       *component.Env
+	out       source.Output
+	positions *positionFile
+	hints     *hints
+
+	// files are in the order they were found.
+	files    []*file
+	byInode  map[inode]*file
+	byPath   map[string]*file
+	families map[string]*family
+	lastID   int64
+
+	// imported are entries of the position file that wait for their files.
+	imported map[uint64]position
+	// skipping is set during the first scan of a first start with skipToEnd.
+	skipping bool
+
+	held, maxHeld int
+	blockSize     int
+
+	scans    int
+	lastScan time.Time
+	scanCost time.Duration
+	rescan   bool
+	// problems are the paths that the last scan could not use, and why.
+	problems map[string]error
+
+	// unsaved are files whose cursors are to be marked. That of putting has to
+	// wait: a mark must not overtake events.
+	unsaved []*file
+	putting *file
+	// undeclared says that a new file's mark may not be stored everywhere yet.
+	undeclared bool
+}
+
+func (c *settings) open(ctx context.Context, env *component.Env, out source.Output) (source.Source, error) {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return nil, err
+	}
+	t := &tailer{
+		settings: c, env: env, out: out,
+		byInode: map[inode]*file{}, families: map[string]*family{},
+		maxHeld: int(min(limit.Cur/4, 1<<14)), blockSize: maxBlock,
+	}
+	positions, start, err := openPositionFile(ctx, c.positionFile, env, out)
+	if err != nil {
+		return nil, err
+	}
+	t.positions, t.imported = positions, start.imported
+	t.hints = newHints(env)
+	t.restore(start.cursors)
+	t.skipping = c.skipToEnd && start.afresh
+	t.scan(time.Now())
+	t.skipping = false
+	// The starting points are stored with the mark that says where they came
+	// from, so a crash keeps both or neither.
+	positions.begin(t.takeMarks())
+	return t, nil
+}
+
+// restore brings back the files of an earlier run.
+func (t *tailer) restore(cursors []channel.Cursor) {
+	now := time.Now()
+	slices.SortFunc(cursors, func(a, b channel.Cursor) int { return cmp.Compare(a.ID, b.ID) })
+	for _, c := range cursors {
+		f := &file{id: c.ID, position: c.Position, found: now, changed: now, latecomer: true}
+		var err error
+		f.stored, err = decodeStored(c.Data)
+		number, _ := strconv.ParseInt(c.ID, 16, 64) // only to keep new ids above it
+		t.lastID = max(t.lastID, number)
+		if f.group = t.groupOf(f.Name); err != nil || f.group == nil {
+			f.forgotten = true
+			t.save(f)
+			continue
+		}
+		f.vetted, f.size = f.Seen > 0, f.Seen
+		t.join(f, f.Family, f.Since)
+		f.family.rotates = f.family.rotates || f.Rotates
+		// After a crash, channels may disagree on which file has an inode.
+		if rival := t.byInode[f.inode]; rival != nil && f.vetted {
+			t.detach(rival, now)
+		} else if rival != nil || f.inode == (inode{}) {
+			f.inode, f.lost = inode{}, now
+			continue
+		}
+		t.byInode[f.inode] = f
+	}
+}
+
+func (t *tailer) Run(ctx context.Context) error {
+	var publisher sync.WaitGroup
+	defer publisher.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	publisher.Go(func() { t.positions.keepCurrent(ctx, t.publishInterval) })
+
+	for ctx.Err() == nil {
+		began := time.Now()
+		t.attend(began)
+		busy, due := t.readTurns(ctx)
+		if busy {
+			continue
+		}
+		if t.env.Once && due.IsZero() && !t.rescan {
+			return t.finishOnce()
+		}
+		t.wait(ctx, nil, due)
+		time.Sleep(gatherTime - time.Since(began))
+	}
+	return nil
+}
+
+// readTurns gives each file that has something to read one turn. It reports
+// whether there is more to read now and, if not, when there may be.
+func (t *tailer) readTurns(ctx context.Context) (busy bool, due time.Time) {
+	t.files = slices.DeleteFunc(t.files, func(f *file) bool { return f.forgotten })
+	now := time.Now()
+	behind := map[*family]bool{}
+	for i := 0; i < len(t.files) && ctx.Err() == nil; i++ {
+		f := t.files[i]
+		if f.forgotten || !f.lost.IsZero() || behind[f.family] {
+			continue
+		}
+		if f.unread || !f.due.IsZero() && !now.Before(f.due) {
+			if b, next := t.read(f, now); b != nil {
+				t.put(ctx, f, b, next)
+			}
+			now = time.Now()
+			t.attend(now)
+		}
+		if f.forgotten || f.unread && f.position < f.owed {
+			behind[f.family], busy = true, true
+		}
+	}
+	for _, f := range t.files {
+		if f.forgotten || !f.lost.IsZero() {
+			continue
+		}
+		busy = busy || f.unread
+		if !f.due.IsZero() && (due.IsZero() || f.due.Before(due)) {
+			due = f.due
+		}
+	}
+	return busy, due
+}
+
+// put hands a block to the channels. While they are full, the folders are still
+// watched, so that files which come and go meanwhile are held open.
+func (t *tailer) put(ctx context.Context, f *file, b *event.Batch, next int64) {
+	cursor := t.cursor(f)
+	cursor.Position = next
+	declare := t.undeclared
+	t.putting, t.undeclared = f, false
+	done := make(chan struct{})
+	var err error
+	go func() {
+		defer close(done)
+		if declare {
+			err = t.out.Sync(ctx)
+		}
+		if err == nil {
+			err = t.out.PutAt(ctx, b, cursor)
+		}
+	}()
+	began := time.Now()
+	for !t.wait(context.WithoutCancel(ctx), done, time.Time{}) {
+		t.attend(time.Now())
+	}
+	t.putting = nil
+	if err != nil { // the agent is stopping
+		return
+	}
+	f.position = next
+	if took := time.Since(began); took > slowPut {
+		t.blockSize = max(t.blockSize/2, minBlock)
+	} else if took < slowPut/4 {
+		t.blockSize = min(t.blockSize*2, maxBlock)
+	}
+}
+
+// wait returns at a hint, when a scan is due, at due unless that is zero, or,
+// with true, when done is closed.
+func (t *tailer) wait(ctx context.Context, done <-chan struct{}, due time.Time) bool {
+	if next := t.nextScan(); due.IsZero() || next.Before(due) {
+		due = next
+	}
+	timer := time.NewTimer(time.Until(due))
+	defer timer.Stop()
+	select {
+	case <-done:
+		return true
+	case <-t.hints.wake:
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return false
+}
+
+// attend does all that is due apart from reading.
+func (t *tailer) attend(now time.Time) {
+	written, moved := t.hints.take()
+	t.rescan = t.rescan || moved
+	for path := range written {
+		if f := t.byPath[path]; f != nil {
+			f.unread = true
+		}
+	}
+	if !now.Before(t.nextScan()) {
+		t.scan(now)
+	}
+	if marks := t.takeMarks(); len(marks) > 0 {
+		t.out.Mark(marks...)
+	}
+}
+
+func (t *tailer) save(f *file) {
+	if !f.unsaved {
+		f.unsaved = true
+		t.unsaved = append(t.unsaved, f)
+	}
+}
+
+func (t *tailer) takeMarks() []channel.Cursor {
+	var marks []channel.Cursor
+	t.unsaved = slices.DeleteFunc(t.unsaved, func(f *file) bool {
+		if f == t.putting {
+			return false
+		}
+		f.unsaved = false
+		marks = append(marks, t.cursor(f))
+		return true
+	})
+	return marks
+}
+
+func (t *tailer) cursor(f *file) channel.Cursor {
+	stream := channel.Stream{Owner: t.positions.owner, ID: f.id}
+	if f.forgotten {
+		return channel.Cursor{Stream: stream, Forget: true}
+	}
+	return channel.Cursor{Stream: stream, Position: f.position, Data: f.encode()}
+}
+
+// finishOnce reports what a single pass leaves behind.
+func (t *tailer) finishOnce() error {
+	var err error
+	for _, problem := range t.problems {
+		if !errors.Is(problem, errNoFolder) {
+			err = errors.Join(err, problem)
+		}
+	}
+	for _, f := range t.files {
+		switch {
+		case f.forgotten:
+		case !f.lost.IsZero():
+			t.forget(f)
+		case f.failure != nil:
+			err = errors.Join(err, fmt.Errorf("%s: %w", f.Path, f.failure))
+		case f.vetted && f.position < f.stopAt:
+			t.env.Count("unfinished last lines waiting", 1)
+			t.env.Log.Warn("the last line is unfinished, so it waits for the next run", "file", f.Path, "bytes", f.stopAt-f.position)
+		}
+	}
+	if len(t.byInode) == 0 {
+		t.env.Log.Warn("no file matches the file groups")
+	}
+	return err
+}
+
+func (t *tailer) Close(ctx context.Context) error {
+	var err error
+	for _, f := range t.files {
+		if f.deleted && !f.forgotten && f.position < f.size {
+			t.reportUnread(f)
+			err = errors.New("deleted files were not read to their end")
+		}
+		t.close(f)
+	}
+	t.out.Mark(t.takeMarks()...)
+	return errors.Join(err, t.hints.close(), t.positions.close(ctx))
+}
+
+func (t *tailer) reportUnread(f *file) {
+	t.env.Count("bytes gone before they were read", int(f.size-f.position))
+	t.env.Warn("a file was deleted or truncated before all of it was read, and the rest is lost",
+		slog.String("file", f.Path), slog.Int64("bytes", f.size-f.position))
+}
