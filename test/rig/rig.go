@@ -13,6 +13,9 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	// Without this, go test would reuse results after the product has changed.
+	_ "github.com/sluice-agent/sluice/cmd/cli"
 )
 
 // Patience is how long a test waits for something that should take a moment.
