@@ -71,7 +71,7 @@ func (s subject) publish(path string, data []byte) error {
 }
 
 // publishMany publishes n files at once, each holding its own path.
-func (s subject) publishMany(t *testing.T, dir string, n int) {
+func (s subject) publishMany(t testing.TB, dir string, n int) {
 	t.Helper()
 	errs := make([]error, n)
 	var wg sync.WaitGroup

@@ -254,7 +254,7 @@ func (c *cluster) testKilledDataNode(t *testing.T) {
 // recover the file, before any DataNode has told it about the last block.
 func (c *cluster) testNameNodeRestart(t *testing.T) {
 	s := c.open(t, Options{}, nil)
-	data := randomBytes(1<<20 + 5000)
+	data := randomBytes(4<<20 + 5000) // enough whole blocks for safe mode to wait for
 	s.begin(t, s.dir+"/aborted", data).Abort()
 	survivor := s.begin(t, s.dir+"/survivor", []byte("before,"))
 
@@ -299,4 +299,24 @@ func (c *cluster) testIdle(t *testing.T) {
 	})
 	_, err = h.Stat("/idle")
 	must(t, err)
+}
+
+// BenchmarkHDFS gives the cost of 32 small files at once, and of one long stream.
+func BenchmarkHDFS(b *testing.B) {
+	s := startCluster(b).open(b, Options{}, map[string]string{"dfs.blocksize": "128m"})
+	round := 0
+	b.Run("small files", func(b *testing.B) {
+		for b.Loop() {
+			round++
+			s.publishMany(b, fmt.Sprint(s.dir, "/", round), 32)
+		}
+		b.ReportMetric(float64(32*b.N)/b.Elapsed().Seconds(), "files/s")
+	})
+	b.Run("stream", func(b *testing.B) {
+		data := randomBytes(64 << 20)
+		b.SetBytes(int64(len(data)))
+		for b.Loop() {
+			must(b, errors.Join(s.publish(s.dir+"/large", data), s.Remove(s.dir+"/large")))
+		}
+	})
 }
