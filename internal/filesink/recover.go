@@ -59,6 +59,7 @@ func (f *finisher) recoverFile(r *record) error {
 		return err
 	}
 	size, err := f.fs.Seal(f.ctx, r.InUse)
+	var cut int64
 	switch {
 	case err != nil || r.ID == 0 && size > 0:
 		return err
@@ -70,7 +71,7 @@ func (f *finisher) recoverFile(r *record) error {
 	case r.Length == 0:
 		size = 0
 	case size > r.Length:
-		r.Cutting = true
+		r.Cutting, cut = true, size-r.Length
 		if err := f.in.SaveNotes(map[string]*channel.Note{r.key: r.note()}); err != nil {
 			return err
 		}
@@ -84,7 +85,7 @@ func (f *finisher) recoverFile(r *record) error {
 	if err := f.publish(r); err != nil {
 		return err
 	}
-	f.env.Log.Info("recovered a file", "file", r.Root+r.final(), "bytes", min(size, r.Length))
+	f.env.Log.Info("recovered a file", "file", r.Root+r.final(), "bytes", size-cut, "cut_bytes", cut)
 	return nil
 }
 
