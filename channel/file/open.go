@@ -127,7 +127,7 @@ func (s *store) loadNewest() error {
 	var state boltfile.State
 	err := newest.open()
 	if err == nil {
-		state, err = boltfile.Load(newest.db)
+		state, err = newest.db.Load()
 	}
 	if err == nil {
 		r := wire.NewReader(state[endKey])

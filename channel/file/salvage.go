@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -75,9 +73,6 @@ func (s *segment) readSalvaged(n, end uint64) (channel.Block, error) {
 	if at.events.From > n {
 		return channel.Block{First: min(at.events.From, end)}, nil
 	}
-	if err := s.open(); err != nil {
-		return channel.Block{}, err
-	}
 	data, err := s.readAt(at.offset, at.length)
 	if err != nil && !errors.Is(err, boltfile.ErrDamaged) {
 		return channel.Block{}, err
@@ -90,10 +85,10 @@ func (s *segment) readSalvaged(n, end uint64) (channel.Block, error) {
 }
 
 func (s *segment) readAt(offset int64, length int) ([]byte, error) {
-	data := make([]byte, length)
-	_, err := s.file.ReadAt(data, offset)
-	if errors.Is(err, io.EOF) {
-		err = fmt.Errorf("%w: the file is cut short", boltfile.ErrDamaged)
+	file, err := os.Open(s.path)
+	if err != nil {
+		return nil, err
 	}
-	return data, err
+	data := make([]byte, length)
+	return data, errors.Join(boltfile.ReadAt(file, data, offset), file.Close())
 }

@@ -2,9 +2,7 @@ package file
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"unsafe"
 
@@ -27,9 +25,8 @@ type segment struct {
 	first uint64
 
 	// mu is held to read, open and close. Appends need only the database.
-	mu   sync.Mutex
-	db   *bbolt.DB
-	file *os.File
+	mu sync.Mutex
+	db *boltfile.DB
 	// salvaged, once the segment has proved damaged, locates the intact records.
 	salvaged []location
 	damaged  bool
@@ -40,40 +37,33 @@ func eventKey(n uint64) []byte {
 }
 
 // appendRecords stores records, keyed by their first events, and changes to the state.
-func appendRecords(db *bbolt.DB, firsts []uint64, records [][]byte, changes boltfile.State) (size int64, err error) {
-	err = boltfile.Guard(func() error {
-		return db.Update(func(tx *bbolt.Tx) error {
-			size = tx.Size()
-			events, err := tx.CreateBucketIfNotExists(eventsBucket)
+func appendRecords(db *boltfile.DB, firsts []uint64, records [][]byte, changes boltfile.State) (size int64, err error) {
+	err = db.Update(func(tx *bbolt.Tx) error {
+		size = tx.Size()
+		events, err := tx.CreateBucketIfNotExists(eventsBucket)
+		if err != nil {
+			return err
+		}
+		events.FillPercent = 1 // keys only rise
+		for i, record := range records {
+			// In a bucket of its own, a large record is not rewritten with its neighbours.
+			own, err := events.CreateBucketIfNotExists(eventKey(firsts[i]))
 			if err != nil {
 				return err
 			}
-			events.FillPercent = 1 // keys only rise
-			for i, record := range records {
-				// In a bucket of its own, a large record is not rewritten with its neighbours.
-				own, err := events.CreateBucketIfNotExists(eventKey(firsts[i]))
-				if err != nil {
-					return err
-				}
-				if err := own.Put(recordKey, record); err != nil {
-					return err
-				}
-				size += int64(len(record))
+			if err := own.Put(recordKey, record); err != nil {
+				return err
 			}
-			return boltfile.Put(tx, changes)
-		})
+			size += int64(len(record))
+		}
+		return boltfile.Put(tx, changes)
 	})
 	return size, err
 }
 
 // open prepares the segment for reading. The caller holds s.mu.
 func (s *segment) open() (err error) {
-	if s.file == nil {
-		if s.file, err = os.Open(s.path); err != nil {
-			return err
-		}
-	}
-	if s.db == nil && !s.damaged {
+	if s.db == nil {
 		s.db, err = boltfile.OpenReadOnly(s.path)
 	}
 	return err
@@ -85,11 +75,9 @@ func (s *segment) read(n uint64) (channel.Block, error) {
 		return channel.Block{}, err
 	}
 	var data []byte
-	err := boltfile.Guard(func() error {
-		return s.db.View(func(tx *bbolt.Tx) (err error) {
-			data, err = s.copyOut(findRecord(tx, n), tx.Size())
-			return err
-		})
+	err := s.db.View(func(tx *bbolt.Tx) (err error) {
+		data, err = s.copyOut(findRecord(tx, n), tx.Size())
+		return err
 	})
 	if err != nil {
 		return channel.Block{}, err
@@ -131,20 +119,17 @@ func (s *segment) copyOut(value []byte, fileSize int64) ([]byte, error) {
 	if offset >= uintptr(fileSize) { // bbolt made its own copy of a small one
 		return append([]byte(nil), value...), nil
 	}
-	return s.readAt(int64(offset), len(value))
+	data := make([]byte, len(value))
+	return data, boltfile.ReadAt(s.db.File, data, int64(offset))
 }
 
 // close frees the descriptors. The segment can be read again later.
 func (s *segment) close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var err error
-	if s.db != nil {
-		err = s.db.Close()
+	db := s.db
+	if s.db = nil; db == nil {
+		return nil
 	}
-	if s.file != nil {
-		err = errors.Join(err, s.file.Close())
-	}
-	s.db, s.file = nil, nil
-	return err
+	return db.Close()
 }

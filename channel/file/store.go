@@ -13,8 +13,6 @@ import (
 	"sort"
 	"sync"
 
-	"go.etcd.io/bbolt"
-
 	"github.com/sluice-agent/sluice/channel"
 	"github.com/sluice-agent/sluice/channel/internal/boltfile"
 	"github.com/sluice-agent/sluice/channel/internal/checkpoint"
@@ -35,7 +33,7 @@ type store struct {
 	checkpoint *checkpoint.File // Commit's own
 
 	// Append's own.
-	writer     *bbolt.DB // that of active, or nil if a new segment is due
+	writer     *boltfile.DB // that of active, or nil if a new segment is due
 	writerSize int64
 	dirTurn    int
 	scratch    sync.Pool

@@ -1,82 +1,120 @@
 package boltfile
 
 import (
+	"encoding/binary"
 	"fmt"
-	"strings"
+	"hash/crc32"
+	"io/fs"
+	"maps"
+	"slices"
 
-	"github.com/sluice-agent/sluice/channel"
-	"github.com/sluice-agent/sluice/internal/wire"
+	"go.etcd.io/bbolt"
 )
 
-const (
-	cursorPrefix = "cursor\x00"
-	notePrefix   = "note\x00"
-)
+// Version is the format of all files that this build writes.
+const Version = 1
 
-// CursorKey returns the key under which a stream's cursor is kept.
-func CursorKey(s channel.Stream) string {
-	return cursorPrefix + s.Owner + "\x00" + s.ID
-}
+// Castagnoli is the table of the checksum that guards all stored values.
+var Castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// SetCursors adds cursors to a change.
-func (s State) SetCursors(cursors []channel.Cursor) {
-	for _, c := range cursors {
-		if c.Forget {
-			s[CursorKey(c.Stream)] = nil
+const versionKey = "version"
+
+// Each value in stateBucket ends in a checksum. The bucket's sequence number is
+// the sum of those, which shows when a value is missing.
+var stateBucket = []byte("state")
+
+// State is the small values of a file. In a change, nil is a removal.
+type State map[string][]byte
+
+// Apply makes changes to s.
+func (s State) Apply(changes State) {
+	for key, value := range changes {
+		if value == nil {
+			delete(s, key)
 		} else {
-			s[CursorKey(c.Stream)] = wire.AppendBytes(wire.AppendUint(nil, uint64(c.Position)), c.Data)
+			s[key] = value
 		}
 	}
 }
 
-// Cursors returns the cursors of owner, or all if that is empty. One that does
-// not decode is left out, which makes its source read again.
-func (s State) Cursors(owner string) []channel.Cursor {
-	var cursors []channel.Cursor
-	for key, value := range s {
-		name, ok := strings.CutPrefix(key, cursorPrefix)
-		var c channel.Cursor
-		if c.Owner, c.ID, _ = strings.Cut(name, "\x00"); !ok || owner != "" && owner != c.Owner {
-			continue
+// Put applies changes to the file's state.
+func Put(tx *bbolt.Tx, changes State) error {
+	bucket, err := tx.CreateBucketIfNotExists(stateBucket)
+	if err != nil {
+		return err
+	}
+	total := bucket.Sequence()
+	// bbolt inserts into a sorted slice, which is quadratic in any other order.
+	for _, name := range slices.Sorted(maps.Keys(changes)) {
+		key := []byte(name)
+		if old := bucket.Get(key); old != nil {
+			_, sum, ok := unseal(key, old)
+			if !ok {
+				return errChecksum
+			}
+			total -= uint64(sum)
 		}
-		r := wire.NewReader(value)
-		c.Position, c.Data = int64(r.Uint()), r.Bytes()
-		if r.Err() == nil {
-			cursors = append(cursors, c)
+		if value := changes[name]; value == nil {
+			err = bucket.Delete(key)
+		} else {
+			sum := checksum(key, value)
+			total += uint64(sum)
+			err = bucket.Put(key, binary.BigEndian.AppendUint32(slices.Clip(value), sum))
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return cursors
+	return bucket.SetSequence(total)
 }
 
-// SetNotes adds notes to a change.
-func (s State) SetNotes(notes map[string]*channel.Note) {
-	for key, n := range notes {
-		if n == nil {
-			s[notePrefix+key] = nil
-			continue
+var errChecksum = fmt.Errorf("%w: its state has a wrong checksum", ErrDamaged)
+
+// Load returns the file's state, or ErrDamaged if any of it is wrong.
+func (db *DB) Load() (State, error) {
+	state := State{}
+	err := db.View(func(tx *bbolt.Tx) error {
+		bucket := tx.Bucket(stateBucket)
+		if bucket == nil {
+			return fmt.Errorf("%w: its state is missing", ErrDamaged)
 		}
-		var inDoubt uint64
-		if n.InDoubt {
-			inDoubt = 1
+		// This comes first, as another version may store all else in another way.
+		if version, _, ok := unseal([]byte(versionKey), bucket.Get([]byte(versionKey))); !ok || len(version) != 1 {
+			return fmt.Errorf("%w: its version is missing", ErrDamaged)
+		} else if version[0] != Version {
+			return fmt.Errorf("it has format version %d, and this sluice reads %d: use a newer sluice", version[0], Version)
 		}
-		value := wire.AppendBytes(wire.AppendBytes(nil, n.Kind), n.Data)
-		s[notePrefix+key] = wire.AppendUint(n.Holds.Encode(value), inDoubt)
+		var total uint64
+		err := bucket.ForEach(func(key, stored []byte) error {
+			value, sum, ok := unseal(key, stored)
+			if !ok {
+				return errChecksum
+			}
+			total += uint64(sum)
+			state[string(key)] = append([]byte{}, value...)
+			return nil
+		})
+		if err == nil && total != bucket.Sequence() {
+			return errChecksum
+		}
+		return err
+	})
+	if err != nil {
+		return nil, &fs.PathError{Op: "read", Path: db.File.Name(), Err: err}
 	}
+	delete(state, versionKey)
+	return state, nil
 }
 
-// Notes returns all notes.
-func (s State) Notes() (map[string]*channel.Note, error) {
-	notes := map[string]*channel.Note{}
-	for key, value := range s {
-		name, ok := strings.CutPrefix(key, notePrefix)
-		if !ok {
-			continue
-		}
-		r := wire.NewReader(value)
-		notes[name] = &channel.Note{Kind: string(r.Bytes()), Data: r.Bytes(), Holds: channel.DecodeSet(r), InDoubt: r.Uint() != 0}
-		if err := r.Err(); err != nil {
-			return nil, fmt.Errorf("note %q: %w", name, err)
-		}
+func unseal(key, stored []byte) (value []byte, sum uint32, ok bool) {
+	n := len(stored) - crc32.Size
+	if n < 0 {
+		return nil, 0, false
 	}
-	return notes, nil
+	value, sum = stored[:n], binary.BigEndian.Uint32(stored[n:])
+	return value, sum, sum == checksum(key, value)
+}
+
+func checksum(key, value []byte) uint32 {
+	return crc32.Update(crc32.Checksum(key, Castagnoli), Castagnoli, value)
 }

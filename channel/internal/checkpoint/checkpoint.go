@@ -31,7 +31,7 @@ type File struct {
 	State boltfile.State
 
 	path string
-	db   *bbolt.DB // nil after a failure
+	db   *boltfile.DB // nil after a failure
 }
 
 // Open opens or creates the checkpoint at path, whose lock the caller holds. A
@@ -55,21 +55,16 @@ func Open(path string, env *component.Env) (*File, error) {
 }
 
 func (f *File) load() error {
-	// Opening for writing would take an empty file for a new one.
-	db, err := boltfile.OpenReadOnly(f.path)
+	db, err := boltfile.Open(f.path)
 	if err != nil {
 		return err
 	}
-	state, err := boltfile.Load(db)
-	if err = errors.Join(err, db.Close()); err != nil {
-		return err
+	state, err := db.Load()
+	if err != nil {
+		return errors.Join(err, db.Close())
 	}
-	f.State = state
-	// If only the list of free pages is damaged, Update writes the file afresh.
-	if f.db, err = boltfile.Open(f.path); errors.Is(err, boltfile.ErrDamaged) {
-		return nil
-	}
-	return err
+	f.db, f.State = db, state
+	return nil
 }
 
 // claim records this machine as the owner. Two machines that share a copied
@@ -93,11 +88,9 @@ func (f *File) Update(changes boltfile.State) error {
 	if f.db == nil {
 		return f.rewrite(changes)
 	}
-	err := boltfile.Guard(func() error {
-		return f.db.Update(func(tx *bbolt.Tx) error { return boltfile.Put(tx, changes) })
-	})
+	err := f.db.Update(func(tx *bbolt.Tx) error { return boltfile.Put(tx, changes) })
 	if errors.Is(err, boltfile.ErrDamaged) {
-		// Closing could wait for a lock that the panic left held.
+		_ = f.db.Close() // the file is written afresh
 		f.db = nil
 		return f.rewrite(changes)
 	}
