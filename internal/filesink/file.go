@@ -62,9 +62,10 @@ type file struct {
 	pending []*event.Batch
 	unacked channel.Set
 	inRound bool
-	// noted says that the channel has its note.
-	noted bool
-	err   error
+	// noted says that the channel has its note, and mayExist that its creation
+	// was tried and not plainly refused.
+	noted, mayExist bool
+	err             error
 }
 
 // Write counts the bytes on their way out.
@@ -76,14 +77,13 @@ func (f *file) Write(data []byte) (int, error) {
 
 // create makes the file, unless either of its names is taken.
 func (f *file) create(system filesystem.FS) error {
-	if f.final() != f.InUse {
-		if _, err := system.Stat(f.final()); err == nil {
-			return &fs.PathError{Op: "create", Path: f.final(), Err: fs.ErrExist}
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	if _, err := system.Stat(f.final()); err == nil {
+		return &fs.PathError{Op: "create", Path: f.final(), Err: fs.ErrExist}
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	out, err := system.Create(f.InUse)
+	f.mayExist = !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrPermission)
 	if err == nil {
 		f.out, f.ID = out, out.ID()
 	}

@@ -11,10 +11,6 @@ import (
 	"github.com/sluice-agent/sluice/internal/filesystem"
 )
 
-// maxUnfinished is how many files may wait for the finisher before the sink
-// stops making more.
-const maxUnfinished = 4 * roundFiles
-
 // A finisher gives files their final names, and then removes their notes, while
 // the sink goes on. Failed files have a queue of their own, as one may take minutes.
 type finisher struct {
@@ -160,9 +156,9 @@ func (f *finisher) removeNotes(jobs []job) {
 	f.changed.Broadcast()
 }
 
-// awaitRoom waits until the finisher can take another round's files.
-func (f *finisher) awaitRoom(ctx context.Context) {
-	f.await(ctx, func() bool { return f.unfinished < maxUnfinished })
+// awaitFewer waits until fewer than limit files are unfinished.
+func (f *finisher) awaitFewer(ctx context.Context, limit int) {
+	f.await(ctx, func() bool { return f.unfinished < limit })
 }
 
 // close waits until all files are finished or ctx ends.

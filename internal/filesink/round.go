@@ -144,10 +144,10 @@ func (s *fileSink) giveUp(f *file) error {
 	case f.out != nil:
 		f.out.Abort()
 		s.finisher.recover(f.record)
-	case taken || errors.Is(f.err, fs.ErrPermission):
-		s.finisher.forget(f.record)
-	case f.noted: // the answer may have been lost, and the file exist
+	case f.mayExist: // the answer may have been lost
 		s.finisher.recover(f.record)
+	case f.noted:
+		s.finisher.forget(f.record)
 	}
 	if taken {
 		s.Layout.Taken()

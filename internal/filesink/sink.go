@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"syscall"
 	"time"
 
 	"github.com/sluice-agent/sluice/channel"
@@ -17,9 +18,9 @@ import (
 const (
 	// writeBytes is how much is gathered before it is written.
 	writeBytes = 1 << 20
-	// A round ends at roundBytes, or once it has made roundFiles files.
-	roundBytes = 32 << 20
-	roundFiles = 128
+	// A round ends at roundBytes, or once it has made its most new files.
+	roundBytes    = 32 << 20
+	maxRoundFiles = 128
 	// Each commit makes the destination sync. Small rounds are committed once
 	// a commitInterval, after a first commitBurst of them.
 	commitInterval = time.Second
@@ -32,6 +33,8 @@ type fileSink struct {
 	in       *channel.Taker
 	fs       filesystem.FS
 	finisher *finisher
+	// roundFiles is the most files that a round makes.
+	roundFiles int
 
 	open map[string]*file
 	// uses has the open files, the least recently used first.
@@ -59,7 +62,21 @@ func New(c Config, env *component.Env, in *channel.Taker) (sink.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &fileSink{Config: c, env: env, in: in, fs: system, finisher: newFinisher(system, env, in), open: map[string]*file{}}, nil
+	// Each file takes a descriptor until it is finished. Open files get a quarter
+	// of the process's, and those of the next few rounds another.
+	var descriptors syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &descriptors); err != nil {
+		return nil, err
+	}
+	share := int(min(descriptors.Cur/4, 1<<20))
+	if c.MaxOpenFiles > share {
+		env.Log.Info("the limit on descriptors lowers the number of open files", "maxOpenFiles", share)
+		c.MaxOpenFiles = share
+	}
+	return &fileSink{
+		Config: c, env: env, in: in, fs: system, finisher: newFinisher(system, env, in),
+		roundFiles: min(max(share/4, 1), maxRoundFiles), open: map[string]*file{},
+	}, nil
 }
 
 // Deliver runs one round.
@@ -67,7 +84,7 @@ func (s *fileSink) Deliver(ctx context.Context) error {
 	if s.undecided != nil {
 		return s.undecided
 	}
-	s.finisher.awaitRoom(ctx)
+	s.finisher.awaitFewer(ctx, 2*s.roundFiles)
 	for ctx.Err() == nil {
 		now := time.Now()
 		if s.expire(now) {
@@ -89,7 +106,7 @@ func (s *fileSink) Deliver(ctx context.Context) error {
 		if err := s.share(now); err != nil {
 			return errors.Join(err, s.commit())
 		}
-		if s.size >= roundBytes || s.newFiles >= roundFiles || s.pending >= writeBytes && !s.write() {
+		if s.size >= roundBytes || s.newFiles >= s.roundFiles || s.pending >= writeBytes && !s.write() {
 			break
 		}
 	}
@@ -146,7 +163,7 @@ func (s *fileSink) share(now time.Time) error {
 			if f != nil {
 				n = f.room(&s.Config, b.Batch, at, end)
 			}
-			if n == 0 && s.newFiles >= roundFiles {
+			if n == 0 && s.newFiles >= s.roundFiles {
 				return nil
 			} else if n == 0 {
 				f = s.startFile(bucket, f, now)
