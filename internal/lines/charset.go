@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/sluice-agent/sluice/event"
 )
@@ -61,6 +62,11 @@ func (c Charset) LineFeed() string {
 	return "\n"
 }
 
+// CarriageReturn returns the bytes that are dropped before a line feed.
+func (c Charset) CarriageReturn() string {
+	return strings.Replace(c.LineFeed(), "\n", "\r", 1)
+}
+
 // LineEnd returns the length of the first line of data with its line feed, or
 // -1 if it has none. data starts at a character.
 func (c Charset) LineEnd(data []byte) int {
@@ -83,20 +89,24 @@ func (c Charset) Split(data []byte, start int64, limit int) (*event.Batch, int, 
 		b, read := Split(data, start, limit)
 		return b, read, nil
 	}
-	b, read := &event.Batch{Data: make([]byte, 0, len(data)+len(data)/2)}, 0
-	decoder := c.encoding.NewDecoder()
+	b, read := &event.Batch{Data: make([]byte, 0, len(data)+len(data)/2), Bounds: []uint32{0}}, 0
+	decoder, carriageReturn := c.encoding.NewDecoder(), []byte(c.CarriageReturn())
 	for b.Len() < maxEvents {
 		end := c.LineEnd(data[read:])
-		if end < 0 || end-len(c.LineFeed()) > limit {
+		if end < 0 {
 			break
 		}
-		line, err := decoder.Bytes(data[read : read+end-len(c.LineFeed())])
+		line := bytes.TrimSuffix(data[read:read+end-len(c.LineFeed())], carriageReturn)
+		if len(line) > limit {
+			break
+		}
+		text, _, err := transform.Append(decoder, b.Data, line)
 		if err != nil {
 			return nil, 0, err
 		}
 		read += end
-		b.Append(bytes.TrimSuffix(line, []byte("\r")))
-		b.Positions = append(b.Positions, start+int64(read))
+		b.Data = append(text, '\n')
+		b.Bounds, b.Positions = append(b.Bounds, uint32(len(b.Data))), append(b.Positions, start+int64(read))
 	}
 	return b, read, nil
 }

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -35,8 +37,15 @@ func (r *runner) runCommand(ctx context.Context) (err error) {
 		return err
 	}
 
+	if guard, err := startGuard(cmd.Process.Pid); err != nil {
+		r.env.Warn("if the agent is killed, the command's own children may live on", slog.Any("error", err))
+	} else {
+		defer func() { _ = guard.Wait() }() // it is killed with the group
+	}
+
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	out := &pipe{file: stdout, runner: r, ctx: ctx, stop: stop, left: readSize}
 	exited := make(chan struct{})
 	var stopper sync.WaitGroup
 	stopper.Go(func() {
@@ -48,9 +57,10 @@ func (r *runner) runCommand(ctx context.Context) (err error) {
 		case <-time.After(killDelay):
 		}
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		out.killed.Store(true)
 	})
 
-	readErr := r.readLines(&pipe{file: stdout, runner: r, ctx: ctx, stop: stop})
+	readErr := r.readLines(out)
 	if readErr != nil {
 		stop()
 	}
@@ -65,6 +75,17 @@ func (r *runner) runCommand(ctx context.Context) (err error) {
 	return readErr
 }
 
+// startGuard adds a shell to a process group that ends the group if the agent
+// dies. It learns of that from the end of its input.
+func startGuard(group int) (*exec.Cmd, error) {
+	guard := exec.Command("/bin/sh", "-c", fmt.Sprintf(`trap "" TERM HUP; read line; kill -TERM 0; sleep %d; kill -KILL 0`, killDelay/time.Second))
+	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
+	if _, err := guard.StdinPipe(); err != nil { // open until Wait
+		return nil, err
+	}
+	return guard, guard.Start()
+}
+
 // A pipe is the command's output, with an end even if a process that left the
 // group holds it open.
 type pipe struct {
@@ -72,30 +93,38 @@ type pipe struct {
 	runner *runner
 	ctx    context.Context
 	stop   func()
+	// Once the group is killed, only what the pipe holds is read: at most left bytes.
+	killed atomic.Bool
+	left   int
 }
 
 func (p *pipe) Read(data []byte) (int, error) {
-	for {
-		stopping := p.ctx.Err() != nil
-		wait := 2 * killDelay
-		if p.runner.env.Once && !stopping && p.runner.quietTime > 0 {
+	for p.left > 0 {
+		killed := p.killed.Load()
+		stopIfQuiet := p.runner.env.Once && p.runner.quietTime > 0 && p.ctx.Err() == nil
+		wait := killDelay / 2
+		if stopIfQuiet {
 			wait = p.runner.quietTime
 		}
 		if err := p.file.SetReadDeadline(time.Now().Add(wait)); err != nil {
 			return 0, err
 		}
 		n, err := p.file.Read(data)
+		if killed {
+			if p.left -= n; n < len(data) {
+				p.left = 0
+			}
+		}
 		switch {
 		case !errors.Is(err, os.ErrDeadlineExceeded):
 			return n, err
-		case stopping:
-			return 0, io.EOF
-		case p.runner.env.Once && p.runner.quietTime > 0:
+		case stopIfQuiet:
 			p.runner.env.Log.Warn("stopping the command, as it has printed nothing for batchTimeout and this is a single pass")
 			p.runner.env.Count("commands stopped while quiet", 1)
 			p.stop()
 		}
 	}
+	return 0, io.EOF
 }
 
 // stderrLog logs the command's standard error if asked to, and keeps its last

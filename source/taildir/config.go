@@ -51,7 +51,7 @@ func configure(s *conf.Section) *settings {
 		"Flume's JSON file of positions, imported at first start and kept current. Delete or edit it, with the agent stopped, to read again.")
 	s.Claim("positionFile", "the position file "+c.positionFile, "give each taildir source its own positionFile")
 	c.publishInterval = s.Duration("writePosInterval", 3000, time.Millisecond, "How often the position file is brought up to date.", conf.AtLeast(1))
-	c.skipToEnd = s.Bool("skipToEnd", false, "At the first start, skip what files without a position already hold.")
+	c.skipToEnd = s.Bool("skipToEnd", false, "At a start without any positions, skip what the files already hold.")
 	withPath := s.Bool("fileHeader", false, "Add the file's absolute path as a header.")
 	if key := s.String("fileHeaderKey", "file", "Name of that header."); withPath {
 		c.pathHeader = key
@@ -59,9 +59,9 @@ func configure(s *conf.Section) *settings {
 	c.offsetHeader = s.Bool("byteOffsetHeader", false, "Add the offset of the event's first byte as the header `byteoffset`.")
 	c.idleTimeout = s.Duration("idleTimeout", 120000, time.Millisecond, "How long a file that does not grow is held open.", conf.AtLeast(0))
 	c.partialTimeout = s.Duration("partialLineTimeout", -1, time.Millisecond,
-		"How long a last line without a line end waits before it is sent; 0 is until the file is deleted, -1 is `idleTimeout`.", conf.AtLeast(-1))
+		"How long a last line without a line end waits before it is sent; 0 is until the file is deleted, -1 is `idleTimeout`, but at least 5 s.", conf.AtLeast(-1))
 	if c.partialTimeout < 0 {
-		c.partialTimeout = max(c.idleTimeout, time.Millisecond)
+		c.partialTimeout = max(c.idleTimeout, graceTime)
 	}
 	c.maxPoll = s.Duration("maxBackoffSleep", 5000, time.Millisecond,
 		"Longest wait between looks at the folders. The wait is 250 ms unless there are very many files.", conf.AtLeast(1))

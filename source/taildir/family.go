@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -19,8 +22,8 @@ const (
 type family struct {
 	name  string
 	files []*file
-	// since is when the oldest of them was written, in epoch nanoseconds.
-	// Rotations from before that were not ours to read.
+	// since is a time in epoch nanoseconds. Unknown rotations from before it
+	// were not ours to read, or have been read and forgotten.
 	since int64
 	// rotates says that the name has been seen to change hands.
 	rotates bool
@@ -57,7 +60,7 @@ func (t *tailer) detach(f *file, now time.Time) {
 	t.close(f)
 	delete(t.byInode, f.inode)
 	f.inode, f.Truncated, f.lost = inode{}, true, now
-	f.size = max(f.size, f.Seen)
+	f.size = max(f.extent, f.Seen)
 	t.save(f)
 	t.rescan = true
 	for _, other := range f.family.files {
@@ -77,6 +80,12 @@ func (t *tailer) drop(f *file) {
 	}
 }
 
+// gone reports whether nothing more will be written to f: it is deleted, or is
+// the backup that an editor keeps under a name that no group matches.
+func (f *file) gone() bool {
+	return f.deleted || !f.lost.IsZero() || f.Path != f.Name && strings.HasSuffix(f.Path, "~")
+}
+
 func (y *family) mayHaveHeir() bool {
 	return slices.ContainsFunc(y.files, func(f *file) bool {
 		return !f.vetted && f.lost.IsZero() && (f.unread || !f.due.IsZero())
@@ -90,7 +99,7 @@ var compressed = []string{"\x1f\x8b\x08", "\xfd7zXZ\x00", "\x28\xb5\x2f\xfd", "B
 // known file in a new place, or a copy that is about to become that. vet then
 // leaves it unvetted, with a time to look again if one is needed.
 func (t *tailer) vet(f *file, now time.Time) error {
-	head, err := readAt(f.fd, 0, 4*edgeLength)
+	head, err := readAt(f.fd, 0, edgeLength)
 	if err != nil || len(head) == 0 {
 		return err
 	}
@@ -104,23 +113,31 @@ func (t *tailer) vet(f *file, now time.Time) error {
 	}
 	f.ignored = false
 	if f.Path != f.family.name && f.latecomer {
-		if isCopy, err := t.holdIfCopy(f, head, now); isCopy || err != nil {
+		if isCopy, err := t.holdIfCopy(f, now); isCopy || err != nil {
 			return err
 		}
 	}
 	wait := false
 	for _, old := range f.family.files {
-		if old == f || !old.startsLike(head) {
+		gone := old.gone()
+		// An editor may write the new file first, and delete the old one after.
+		edited := f.Path == f.family.name && (gone || !rotationSuffix.MatchString(strings.TrimPrefix(old.Path, f.Path)))
+		if old == f || !gone && !edited || !old.startsLike(head) {
 			continue
 		}
-		gone := old.deleted || !old.lost.IsZero()
+		if f.size >= old.Seen {
+			if same, err := old.endsLike(f.fd); err != nil {
+				return err
+			} else if !same {
+				continue
+			}
+		}
 		if gone {
 			if inherited, err := t.inherit(old, f); inherited || err != nil {
 				return err
 			}
 		}
-		// An editor writes the new file first and deletes the old one after.
-		wait = wait || f.Path == f.family.name && (!gone || f.size < old.Seen)
+		wait = wait || edited && (!gone || f.size < old.Seen)
 	}
 	if due := f.changed.Add(rewriteTime); wait && now.Before(due) && now.Sub(f.found) < graceTime {
 		f.due = now.Add(rewriteTime / 20)
@@ -130,7 +147,7 @@ func (t *tailer) vet(f *file, now time.Time) error {
 }
 
 // holdIfCopy reports whether f is a copy of the file that has its family's name.
-func (t *tailer) holdIfCopy(f *file, head []byte, now time.Time) (bool, error) {
+func (t *tailer) holdIfCopy(f *file, now time.Time) (bool, error) {
 	live := t.byPath[f.family.name]
 	if live == nil || live == f || live.forgotten || !live.lost.IsZero() {
 		return false, nil
@@ -139,11 +156,11 @@ func (t *tailer) holdIfCopy(f *file, head []byte, now time.Time) (bool, error) {
 		return false, err
 	}
 	defer t.release(live)
-	liveHead, err := readAt(live.fd, 0, len(head))
+	same, err := sameEdges(f.fd, live.fd, f.size)
 	if err != nil {
 		return false, err
 	}
-	if !bytes.Equal(head, liveHead) {
+	if !same {
 		// It may have been truncated an instant ago.
 		if _, err = live.advance(live.fd, nil, 0); errors.Is(err, errReplaced) {
 			t.detach(live, now)
@@ -176,8 +193,9 @@ func (t *tailer) holdIfCopy(f *file, head []byte, now time.Time) (bool, error) {
 // inherit moves old, which is gone, to the inode of f if that holds what old
 // has read, and drops f.
 func (t *tailer) inherit(old, f *file) (bool, error) {
-	// A copy lacks what was written between the copy and the truncation.
-	shortCopy := f.size < old.Seen && old.Truncated && f.Path != f.family.name
+	// A copy lacks what was written between the copy and the truncation. Only its
+	// head can be compared, so its age must tell it from a later file's copy.
+	shortCopy := f.size < old.Seen && old.Truncated && f.Path != f.family.name && f.modified.Unix() <= old.Grew+1
 	if f.size < old.Seen && !shortCopy {
 		return false, nil
 	}
@@ -193,6 +211,7 @@ func (t *tailer) inherit(old, f *file) (bool, error) {
 	old.fd, f.fd = f.fd, nil
 	old.size, old.owed, old.stopAt, old.modified, old.changed, old.scan = f.size, f.size, f.stopAt, f.modified, f.changed, f.scan
 	old.deleted, old.Truncated, old.lost, old.unread = f.deleted, false, time.Time{}, true
+	old.extent, old.noLineEndBefore = f.size, 0
 	t.drop(f)
 	t.byInode[old.inode], t.byPath[old.Path] = old, old
 	t.save(old)
@@ -206,7 +225,11 @@ func (t *tailer) skipHole(f *file, head []byte) error {
 		f.vetted = true
 		return nil
 	}
-	for offset := int64(0); ; {
+	offset, err := f.fd.Seek(0, unix.SEEK_DATA)
+	if err != nil { // it is all hole, or the file system does not tell
+		offset = 0
+	}
+	for {
 		data, err := readAt(f.fd, offset, maxBlock)
 		if err != nil || len(data) == 0 {
 			return err
@@ -214,7 +237,7 @@ func (t *tailer) skipHole(f *file, head []byte) error {
 		text := bytes.TrimLeft(data, "\x00")
 		if offset += int64(len(data) - len(text)); len(text) > 0 {
 			t.save(f)
-			return f.skipTo(offset)
+			return f.skipTo(offset - offset%int64(len(t.charset.LineFeed())))
 		}
 	}
 }

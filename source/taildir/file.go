@@ -19,6 +19,12 @@ type inode struct {
 	Number uint64 `json:"ino"`
 }
 
+// A place is an inode number, which alone is not unique, at a path.
+type place struct {
+	path   string
+	number uint64
+}
+
 func inodeOf(info fs.FileInfo) inode {
 	st := info.Sys().(*syscall.Stat_t)
 	return inode{uint64(st.Dev), st.Ino} //nolint:unconvert // Dev is narrower on some systems
@@ -41,6 +47,8 @@ type stored struct {
 	Rotates bool   `json:"rotates,omitempty"`
 	// Cut is the position at which a line was last sent without its line end.
 	Cut int64 `json:"cut,omitempty"`
+	// Grew is when Seen last did, in epoch seconds.
+	Grew int64 `json:"grew,omitempty"`
 	// Truncated says that the content went from under the inode.
 	Truncated bool `json:"truncated,omitempty"`
 }
@@ -59,6 +67,9 @@ type file struct {
 	size     int64
 	modified time.Time
 	deleted  bool
+	// extent is how long the content that was read is known to have been. Unlike
+	// size, it says nothing of what has replaced that content.
+	extent int64
 	// changed is when size or modified was last seen to change.
 	changed time.Time
 	// found is when this run first saw the file; lost is when it lost it.
@@ -123,11 +134,21 @@ func decodeStored(data []byte) (stored, error) {
 func (f *file) observe(info fs.FileInfo, now time.Time) {
 	if f.modified.IsZero() {
 		f.stopAt = info.Size()
+	} else if info.Size() < f.size {
+		f.extent = max(f.extent, f.size)
 	}
 	if info.Size() != f.size || !info.ModTime().Equal(f.modified) || unlinked(info) != f.deleted {
 		f.size, f.modified, f.deleted = info.Size(), info.ModTime(), unlinked(info)
 		f.changed, f.unread = now, true
 	}
+}
+
+// remaining returns how many bytes of lines f is known to hold beyond its position.
+func (f *file) remaining() int64 {
+	if f.ignored || f.forgotten {
+		return 0
+	}
+	return max(f.size-f.position, 0)
 }
 
 // errMoved reports that a file is not at its path any more.

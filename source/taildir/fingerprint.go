@@ -67,6 +67,19 @@ func (p *fingerprint) startsLike(head []byte) bool {
 	return n > 0 && len(head) >= n && checksum(head[:n]) == p.Head
 }
 
+// endsLike reports whether r has the last bytes that were read in their place.
+func (p *fingerprint) endsLike(r io.ReaderAt) (bool, error) {
+	_, tail, err := readEdges(r, p.Seen)
+	return err == nil && checksum(tail) == p.Tail, err
+}
+
+// sameEdges reports whether the first size bytes of a and b begin and end alike.
+func sameEdges(a, b io.ReaderAt, size int64) (bool, error) {
+	p, errA := takeFingerprint(a, size, size)
+	q, errB := takeFingerprint(b, size, size)
+	return p == q, errors.Join(errA, errB)
+}
+
 func readEdges(r io.ReaderAt, seen int64) (head, tail []byte, err error) {
 	n := min(seen, edgeLength)
 	if head, err = readAt(r, 0, int(n)); err != nil {

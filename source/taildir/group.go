@@ -73,16 +73,18 @@ func (c *settings) groupOf(path string) *group {
 var rotationSuffix = regexp.MustCompile(`^[._-]\d[\d._:T-]*$`)
 
 // rotatedFrom returns the matched name that path looks like a rotation of, or
-// else path. exists says whether a name is in use.
-func (c *settings) rotatedFrom(path string, exists func(string) bool) string {
-	if last := path[len(path)-1]; last < '0' || last > '9' {
+// else path. Rotation has left extension, which may be empty, at the end of the
+// name. exists says whether a name is in use.
+func (c *settings) rotatedFrom(path, extension string, exists func(string) bool) string {
+	stem := strings.TrimSuffix(path, extension)
+	if last := stem[len(stem)-1]; last < '0' || last > '9' {
 		return path
 	}
 	// The shortest name wins, so that a.log.1.2 and a.log.1 are of one family.
 	dir := len(filepath.Dir(path))
-	for at := max(len(strings.TrimRight(path, "0123456789._:T-")), dir+2); at < len(path); at++ {
-		if rotationSuffix.MatchString(path[at:]) && exists(path[:at]) && c.groupOf(path[:at]) != nil {
-			return path[:at]
+	for at := max(len(strings.TrimRight(stem, "0123456789._:T-")), dir+2); at < len(stem); at++ {
+		if name := stem[:at] + extension; exists(name) && rotationSuffix.MatchString(stem[at:]) && c.groupOf(name) != nil {
+			return name
 		}
 	}
 	return path

@@ -2,7 +2,6 @@ package taildir
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -11,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -54,13 +54,23 @@ type positionFile struct {
 	accepted []byte
 	// stale are the cursors that begin removes.
 	stale []channel.Cursor
+	// listed holds the file's entries by stream, so that only changed cursors are
+	// decoded again, and current says that the file was written from them.
+	listed  map[string]*listing
+	current bool
 }
 
-// A startingPoint is either cursors or, afresh, the position file's entries.
+type listing struct {
+	position
+	data []byte
+}
+
+// A startingPoint is either cursors or the position file's entries.
 type startingPoint struct {
 	cursors  []channel.Cursor
-	afresh   bool
-	imported map[uint64]position
+	imported map[place]int64
+	// blank says that there is no trace of any earlier reading.
+	blank bool
 }
 
 func openPositionFile(ctx context.Context, path string, env *component.Env, out source.Output) (*positionFile, startingPoint, error) {
@@ -108,9 +118,9 @@ func (p *positionFile) resume(ctx context.Context) (startingPoint, error) {
 	} else if err != nil {
 		return startingPoint{}, fmt.Errorf("%s is not a position file (%w): mend it, or remove it to read all files from their start", p.path, err)
 	}
-	start := startingPoint{afresh: true, imported: map[uint64]position{}}
+	start := startingPoint{imported: map[place]int64{}, blank: err == nil && len(entries) == 0}
 	for _, entry := range entries {
-		start.imported[uint64(entry.Inode)] = entry
+		start.imported[place{entry.File, uint64(entry.Inode)}] = entry.Position
 	}
 	return start, nil
 }
@@ -146,7 +156,11 @@ func parsePositions(content []byte) ([]position, error) {
 		}
 		entries = append(entries, entry)
 	}
-	return entries, nil
+	_, err := decoder.Token() // the closing bracket
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return entries, err
 }
 
 // owns reports whether path is one of the agent's own, and so not to be tailed.
@@ -184,6 +198,10 @@ func (p *positionFile) publish(ctx context.Context) error {
 	if err := p.out.Sync(ctx); err != nil {
 		return err
 	}
+	p.list(p.out.Safe(p.owner))
+	if _, err := os.Stat(p.path); err == nil && p.current {
+		return nil
+	}
 	content, err := p.render()
 	if err != nil {
 		return err
@@ -202,7 +220,9 @@ func (p *positionFile) publish(ctx context.Context) error {
 		}
 	}
 	// From now on the old content, too, would be an operator's doing.
-	return p.accept(ctx, digest[:])
+	err = p.accept(ctx, digest[:])
+	p.current = err == nil
+	return err
 }
 
 func (p *positionFile) accept(ctx context.Context, digests []byte) error {
@@ -213,19 +233,35 @@ func (p *positionFile) accept(ctx context.Context, digests []byte) error {
 	return p.out.Sync(ctx)
 }
 
-func (p *positionFile) render() ([]byte, error) {
-	cursors := p.out.Safe(p.owner)
-	slices.SortFunc(cursors, func(a, b channel.Cursor) int { return cmp.Compare(a.ID, b.ID) })
-	entries := []position{}
+// list brings the entries in line with cursors.
+func (p *positionFile) list(cursors []channel.Cursor) {
+	listed := make(map[string]*listing, len(cursors))
 	for _, c := range cursors {
-		if f, err := decodeStored(c.Data); err == nil && f.Number != 0 {
-			entries = append(entries, position{int64(f.Number), c.Position, f.Path})
+		if c.ID == publishedID {
+			continue
+		}
+		l := p.listed[c.ID]
+		if l == nil || l.Position != c.Position || !bytes.Equal(l.data, c.Data) {
+			f, _ := decodeStored(c.Data) // a damaged one has no inode, and is left out
+			l, p.current = &listing{position{int64(f.Number), c.Position, f.Path}, c.Data}, false
+		}
+		listed[c.ID] = l
+	}
+	p.listed, p.current = listed, p.current && len(listed) == len(p.listed)
+}
+
+func (p *positionFile) render() ([]byte, error) {
+	entries := []position{}
+	for _, id := range slices.Sorted(maps.Keys(p.listed)) {
+		if entry := p.listed[id].position; entry.Inode != 0 {
+			entries = append(entries, entry)
 		}
 	}
 	return json.Marshal(entries)
 }
 
 func (p *positionFile) close(ctx context.Context) error {
+	p.current = false // an edit counts only while the agent is stopped
 	if err := p.publish(ctx); err != nil {
 		p.env.Log.Warn("cannot write the position file; positions are safe in the channels", "error", err)
 	}

@@ -5,19 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/sluice-agent/sluice/event"
 	"github.com/sluice-agent/sluice/reject"
 )
 
-// read gives f one turn. It returns the next events, if there are any, and the
-// position after them.
-func (t *tailer) read(f *file, now time.Time) (*event.Batch, int64) {
-	known := f.size
+// read returns f's next events, or nil.
+func (t *tailer) read(f *file, now time.Time) *event.Batch {
 	b, err := t.readOpen(f, now)
 	t.release(f)
 	switch {
@@ -27,12 +23,11 @@ func (t *tailer) read(f *file, now time.Time) (*event.Batch, int64) {
 		if !t.env.Once {
 			f.due = now.Add(retryTime)
 		}
-		return nil, 0
+		return nil
 	case errors.Is(err, errReplaced):
 		t.env.Log.Info("a file was truncated or replaced, so it is read from its start", "file", f.Path)
-		f.size = min(known, max(f.size, f.Seen))
 		t.detach(f, now)
-		return nil, 0
+		return nil
 	case err != nil:
 		if f.failure == nil || f.failure.Error() != err.Error() {
 			t.env.Log.Warn("cannot go on in a file; will keep trying", "file", f.Path, "error", err)
@@ -42,10 +37,8 @@ func (t *tailer) read(f *file, now time.Time) (*event.Batch, int64) {
 			f.due = now.Add(retryTime)
 		}
 	}
-	if f.failure = err; b == nil {
-		return nil, 0
-	}
-	return b, b.Positions[b.Len()-1]
+	f.failure = err
+	return b
 }
 
 func (t *tailer) readOpen(f *file, now time.Time) (*event.Batch, error) {
@@ -73,7 +66,7 @@ func (t *tailer) readOpen(f *file, now time.Time) (*event.Batch, error) {
 		if err != nil {
 			return nil, err
 		}
-		head, err := f.advance(f.fd, data, min(f.position, f.Seen))
+		head, err := f.takeIn(data, min(f.position, f.Seen), now)
 		if err != nil {
 			return nil, err
 		}
@@ -89,6 +82,20 @@ func (t *tailer) readOpen(f *file, now time.Time) (*event.Batch, error) {
 	}
 }
 
+// takeIn adds data, just read at offset, to f's fingerprint, and returns the
+// file's first bytes.
+func (f *file) takeIn(data []byte, offset int64, now time.Time) ([]byte, error) {
+	seen := f.Seen
+	head, err := f.advance(f.fd, data, offset)
+	if err == nil {
+		f.extent = f.size
+	}
+	if f.Seen > seen {
+		f.Grew = now.Unix()
+	}
+	return head, err
+}
+
 // cut makes events of data, which was read at f's position. Without any, it
 // sets the time at which waiting lines are due, or marks an overlong line. full
 // says that no more can be read at once.
@@ -98,6 +105,7 @@ func (t *tailer) cut(f *file, data, head []byte, atEnd, full bool, now time.Time
 	start, end := f.position, f.position+int64(len(data))
 	if start < int64(mark) {
 		data, start = data[min(int64(mark), end)-start:], int64(mark)
+		f.position = start
 	}
 	// The line end that a cut line was waiting for is no line of its own.
 	if start == f.Cut && start > 0 {
@@ -123,7 +131,7 @@ func (t *tailer) cut(f *file, data, head []byte, atEnd, full bool, now time.Time
 	overlong := len(rest) > t.maxLine+2*len(lineFeed) || charset.LineEnd(rest) >= 0
 	if b.Len() == 0 {
 		if overlong {
-			f.position, f.noLineEndBefore, f.charset = start, start+int64(len(lineFeed)), charset
+			f.noLineEndBefore, f.charset = start+int64(len(lineFeed)), charset
 		}
 		return nil, nil
 	}
@@ -201,7 +209,7 @@ func (t *tailer) passLongLine(f *file, end int64, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	if _, err := f.advance(f.fd, data, from); err != nil {
+	if _, err := f.takeIn(data, from, now); err != nil {
 		return err
 	}
 	next := from + int64(len(data))
@@ -209,7 +217,7 @@ func (t *tailer) passLongLine(f *file, end int64, now time.Time) error {
 	if n := f.charset.LineEnd(data); n >= 0 {
 		next = from + int64(n)
 		bodyEnd = next - lineFeed
-		if carriageReturn := strings.Replace(f.charset.LineFeed(), "\n", "\r", 1); bytes.HasSuffix(data[:int64(n)-lineFeed], []byte(carriageReturn)) {
+		if bytes.HasSuffix(data[:int64(n)-lineFeed], []byte(f.charset.CarriageReturn())) {
 			bodyEnd -= lineFeed
 		}
 	} else if f.unread = next < end && len(data) == maxBlock; f.unread || !t.partialIsDue(f, now) {

@@ -2,6 +2,7 @@ package taildir
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -48,9 +49,11 @@ type survey struct {
 	*tailer
 	now time.Time
 	// matched holds the paths that a group matches; others, by folder, the rest.
-	matched  map[string]bool
-	others   map[string][]string
-	unknown  []sighting
+	matched map[string]bool
+	others  map[string][]string
+	unknown []sighting
+	// vacated holds the paths at which a known file has just been missed.
+	vacated  map[string]*family
 	problems map[string]error
 }
 
@@ -59,7 +62,10 @@ func (t *tailer) scan(now time.Time) {
 	t.scans++
 	t.rescan = false
 	t.byPath = make(map[string]*file, len(t.byPath))
-	s := &survey{tailer: t, now: now, matched: map[string]bool{}, others: map[string][]string{}, problems: map[string]error{}}
+	s := &survey{
+		tailer: t, now: now, matched: make(map[string]bool, len(t.byInode)),
+		others: map[string][]string{}, vacated: map[string]*family{}, problems: map[string]error{},
+	}
 	s.listFolders()
 	s.followMoved()
 	s.findRotated()
@@ -135,15 +141,21 @@ func (s *survey) stat(path string) fs.FileInfo {
 func (s *survey) recognise(path string, info fs.FileInfo, g *group) bool {
 	f := s.byInode[inodeOf(info)]
 	if f == nil {
-		return false
+		if f = s.remounted(path, inodeOf(info)); f == nil {
+			return false
+		}
 	}
-	s.byPath[path] = f
 	if f.scan == s.scans { // a second link
+		s.byPath[path] = f
 		return true
 	}
 	if f.Path != path {
 		// With nothing read, only the name tells a rename from a reused inode.
-		if g == nil && f.Seen == 0 && f.fd == nil && !strings.HasPrefix(path, f.family.name) {
+		if f.Seen == 0 && f.fd == nil && !strings.HasPrefix(path, f.family.name) {
+			if g == nil || info.Size() < f.size {
+				f.extent = f.size // else it is most likely read under its new name
+			}
+			s.detach(f, s.now)
 			return false
 		}
 		s.leaveName(f)
@@ -156,9 +168,23 @@ func (s *survey) recognise(path string, info fs.FileInfo, g *group) bool {
 	if !f.lost.IsZero() {
 		f.lost, f.unread = time.Time{}, true
 	}
-	f.scan, f.group = s.scans, cmp.Or(g, f.group)
+	f.scan, f.group, s.byPath[path] = s.scans, cmp.Or(g, f.group), f
 	f.observe(info, s.now)
 	return true
+}
+
+// remounted returns the file of an earlier run that had this inode number in
+// this folder, as device numbers need not outlast a reboot. The fingerprint has
+// the last word, as always.
+func (s *survey) remounted(path string, now inode) *file {
+	f := s.restored[place{filepath.Dir(path), now.Number}]
+	if f == nil || f.scan != 0 || s.byInode[f.inode] != f {
+		return nil
+	}
+	delete(s.byInode, f.inode)
+	f.inode, s.byInode[now] = now, f
+	s.save(f)
+	return f
 }
 
 // followMoved finds the known files that are not under a matched name.
@@ -188,8 +214,11 @@ func (s *survey) followMoved() {
 				}
 			}
 		}
-		if f.scan != s.scans && f.fd == nil && f.lost.IsZero() {
-			f.lost = s.now
+		if f.scan != s.scans {
+			s.vacated[f.Path] = f.family
+			if f.fd == nil && f.lost.IsZero() {
+				f.lost = s.now
+			}
 		}
 	}
 }
@@ -203,7 +232,7 @@ func (s *survey) findRotated() {
 	}
 	for _, paths := range s.others {
 		for _, path := range paths {
-			name := s.rotatedFrom(path, isFamily)
+			name := s.rotatedFrom(path, "", isFamily)
 			if name == path || s.byPath[path] != nil {
 				continue
 			}
@@ -212,8 +241,8 @@ func (s *survey) findRotated() {
 				continue
 			}
 			family := s.families[name]
-			if entry := s.imported[inodeOf(info).Number]; entry.File == name || entry.File == path ||
-				family != nil && family.rotates && info.ModTime().UnixNano() >= family.since {
+			_, imported := s.importedAs(inodeOf(info), path, name)
+			if imported || family != nil && family.rotates && info.ModTime().UnixNano() >= family.since {
 				s.unknown = append(s.unknown, sighting{path, nil, info.ModTime()})
 			}
 		}
@@ -236,7 +265,7 @@ func (s *survey) addUnknown() {
 	}
 	// What is left of the position file names files that are gone.
 	if len(s.problems) == 0 && !s.rescan {
-		s.imported = nil
+		s.imported, s.restored = nil, nil
 	}
 }
 
@@ -248,7 +277,7 @@ func (s *survey) add(u sighting) error {
 	if s.recognise(u.path, info, u.group) {
 		return fd.Close()
 	}
-	name := s.rotatedFrom(u.path, func(name string) bool { return u.group == nil || s.matched[name] || s.families[name] != nil })
+	name := s.familyOf(u)
 	s.lastID = max(s.lastID+1, s.now.UnixNano())
 	f := &file{id: fmt.Sprintf("%016x", s.lastID), group: u.group, fd: fd, found: s.now, scan: s.scans}
 	f.inode, f.Path, f.Name = inodeOf(info), u.path, u.path
@@ -257,12 +286,15 @@ func (s *survey) add(u sighting) error {
 	}
 	s.held++
 	f.observe(info, s.now)
-	if err := s.place(f, name); err != nil {
+	if err := s.setStart(f, name); err != nil {
 		s.close(f)
 		return err
 	}
 	f.latecomer = s.families[name] != nil && s.families[name].scan != s.scans
 	s.join(f, name, min(f.modified.UnixNano(), s.now.UnixNano()))
+	if u.group == nil && !f.family.rotates {
+		f.family.rotates, s.rescan = true, true
+	}
 	s.byInode[f.inode], s.byPath[f.Path] = f, f
 	s.undeclared = true
 	s.save(f)
@@ -271,14 +303,38 @@ func (s *survey) add(u sighting) error {
 	return nil
 }
 
-// place sets where a new file of the named family is first read.
-func (s *survey) place(f *file, family string) error {
-	if entry, ok := s.imported[f.Number]; ok && (entry.File == f.Path || entry.File == family) {
-		delete(s.imported, f.Number)
-		if entry.Position > f.size {
+// familyOf names the family of a new file.
+func (s *survey) familyOf(u sighting) string {
+	exists := func(name string) bool { return u.group == nil || s.matched[name] || s.families[name] != nil }
+	if name := s.rotatedFrom(u.path, "", exists); name != u.path || s.families[name] != nil {
+		return name
+	}
+	if family := s.vacated[u.path]; family != nil {
+		return family.name
+	}
+	return s.rotatedFrom(u.path, filepath.Ext(u.path), exists)
+}
+
+// importedAs finds the position file's entry for a file, which may have been
+// rotated since.
+func (s *survey) importedAs(file inode, path, family string) (place, bool) {
+	for _, key := range []place{{path, file.Number}, {family, file.Number}} {
+		if _, ok := s.imported[key]; ok {
+			return key, true
+		}
+	}
+	return place{}, false
+}
+
+// setStart sets where a new file of the named family is first read.
+func (s *survey) setStart(f *file, family string) error {
+	if key, ok := s.importedAs(f.inode, f.Path, family); ok {
+		offset := s.imported[key]
+		delete(s.imported, key)
+		if offset > f.size {
 			return nil
 		}
-		return f.skipTo(entry.Position)
+		return f.skipTo(offset)
 	}
 	if !s.skipping {
 		return nil
@@ -324,9 +380,13 @@ func (t *tailer) sweep(now time.Time) {
 				t.forget(f)
 			}
 		case f.fd == nil:
+			// Its turn may be long in coming, and reports any failure.
+			if f.unread && f.remaining() > 0 && t.held < t.maxHeld {
+				_ = t.acquire(f, now)
+			}
 		case f.deleted && !done:
-			heldBytes += max(f.size-f.position, 0)
-		case done && (quiet > t.idleTimeout || t.held >= t.maxHeld && (!f.deleted || quiet > graceTime)):
+			heldBytes += f.remaining()
+		case done && (quiet > t.idleTimeout || quiet > graceTime && t.held > t.maxHeld/2 || !f.deleted && t.held >= t.maxHeld):
 			t.close(f)
 		}
 	}
@@ -337,10 +397,21 @@ func (t *tailer) sweep(now time.Time) {
 
 // forget drops a file that is gone for good.
 func (t *tailer) forget(f *file) {
-	if f.position < f.size && f.vetted || f.Seen == 0 && f.size > 0 && !f.ignored {
+	if f.remaining() > 0 {
 		t.reportUnread(f)
-	} else if f.scan == 0 {
-		t.env.Log.Info("a file went while the agent was stopped; if it had grown meanwhile, that was not read", "file", f.Path, "position", f.position)
+	} else if f.scan == 0 || f.extent == 0 && f.Seen > 0 { // this run has not met what was read
+		// An old rotation is expected to go.
+		level := slog.LevelInfo
+		if f.Path == f.family.name {
+			level = slog.LevelWarn
+		}
+		t.env.Log.Log(context.Background(), level, "a file went while the agent was stopped; if it had grown meanwhile, that was not read",
+			"file", f.Path, "position", f.position)
 	}
 	t.drop(f)
+	// Should it be unpacked or restored one day, it is no new rotation.
+	if y := f.family; len(y.files) > 0 && len(t.problems) == 0 && !f.modified.IsZero() && !f.Truncated {
+		y.since = max(y.since, min(f.modified.UnixNano()+1, f.lost.UnixNano()))
+		t.save(y.files[len(y.files)-1])
+	}
 }

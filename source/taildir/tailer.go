@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
@@ -21,14 +22,17 @@ import (
 const (
 	// A block shrinks while the channels are slow to take it, so that one busy
 	// file cannot keep the others waiting.
-	minBlock = 4 << 10
-	maxBlock = 2 << 20
-	slowPut  = 200 * time.Millisecond
+	minBlock   = 4 << 10
+	firstBlock = 64 << 10
+	maxBlock   = 2 << 20
+	slowPut    = 200 * time.Millisecond
 
 	// gatherTime is the least time from one look at idle files to the next, so
 	// that a busy writer's lines share a transaction.
 	gatherTime = 2 * time.Millisecond
 	retryTime  = time.Second
+	// lastCallTime is how long a stop waits for files that no later run could find.
+	lastCallTime = 2 * time.Second
 )
 
 type tailer struct {
@@ -45,8 +49,10 @@ type tailer struct {
 	families map[string]*family
 	lastID   int64
 
-	// imported are entries of the position file that wait for their files.
-	imported map[uint64]position
+	// imported are offsets from the position file that wait for their files.
+	imported map[place]int64
+	// restored are the files of an earlier run by folder, until all folders were seen.
+	restored map[place]*file
 	// skipping is set during the first scan of a first start with skipToEnd.
 	skipping bool
 
@@ -76,7 +82,7 @@ func (c *settings) open(ctx context.Context, env *component.Env, out source.Outp
 	t := &tailer{
 		settings: c, env: env, out: out,
 		byInode: map[inode]*file{}, families: map[string]*family{},
-		maxHeld: int(min(limit.Cur/4, 1<<14)), blockSize: maxBlock,
+		maxHeld: int(min(limit.Cur/4, 1<<14)), blockSize: firstBlock,
 	}
 	positions, start, err := openPositionFile(ctx, c.positionFile, env, out)
 	if err != nil {
@@ -85,18 +91,24 @@ func (c *settings) open(ctx context.Context, env *component.Env, out source.Outp
 	t.positions, t.imported = positions, start.imported
 	t.hints = newHints(env)
 	t.restore(start.cursors)
-	t.skipping = c.skipToEnd && start.afresh
+	t.skipping = c.skipToEnd && start.blank
 	t.scan(time.Now())
-	t.skipping = false
 	// The starting points are stored with the mark that says where they came
 	// from, so a crash keeps both or neither.
 	positions.begin(t.takeMarks())
+	if t.skipping { // or a crash would make the next start skip more
+		t.skipping = false
+		if err := out.Sync(ctx); err != nil {
+			return nil, errors.Join(err, t.Close(ctx))
+		}
+	}
 	return t, nil
 }
 
 // restore brings back the files of an earlier run.
 func (t *tailer) restore(cursors []channel.Cursor) {
 	now := time.Now()
+	t.restored = make(map[place]*file, len(cursors))
 	slices.SortFunc(cursors, func(a, b channel.Cursor) int { return cmp.Compare(a.ID, b.ID) })
 	for _, c := range cursors {
 		f := &file{id: c.ID, position: c.Position, found: now, changed: now, latecomer: true}
@@ -111,7 +123,9 @@ func (t *tailer) restore(cursors []channel.Cursor) {
 		}
 		f.vetted, f.size = f.Seen > 0, f.Seen
 		t.join(f, f.Family, f.Since)
-		f.family.rotates = f.family.rotates || f.Rotates
+		f.family.since = max(f.family.since, f.Since)
+		// With nothing read, a copy and truncation would leave no trace in the file.
+		f.family.rotates = f.family.rotates || f.Rotates || f.Seen == 0
 		// After a crash, channels may disagree on which file has an inode.
 		if rival := t.byInode[f.inode]; rival != nil && f.vetted {
 			t.detach(rival, now)
@@ -119,7 +133,7 @@ func (t *tailer) restore(cursors []channel.Cursor) {
 			f.inode, f.lost = inode{}, now
 			continue
 		}
-		t.byInode[f.inode] = f
+		t.byInode[f.inode], t.restored[place{filepath.Dir(f.Path), f.Number}] = f, f
 	}
 }
 
@@ -143,7 +157,30 @@ func (t *tailer) Run(ctx context.Context) error {
 		t.wait(ctx, nil, due)
 		time.Sleep(gatherTime - time.Since(began))
 	}
+	t.lastCall(context.WithoutCancel(ctx))
 	return nil
+}
+
+// lastCall reads on in the files that only their descriptors still lead to.
+func (t *tailer) lastCall(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, lastCallTime)
+	defer cancel()
+	t.scan(time.Now())
+	for _, f := range slices.Clone(t.files) {
+		for more := f.scan != t.scans; more && f.fd != nil && f.remaining() > 0 && ctx.Err() == nil; more = f.unread {
+			if f.deleted {
+				f.changed = time.Time{} // no waiting for the rest of a line or entry
+			}
+			t.attend(time.Now())
+			t.takeTurn(ctx, f, time.Now())
+		}
+	}
+}
+
+func (t *tailer) takeTurn(ctx context.Context, f *file, now time.Time) {
+	if b := t.read(f, now); b != nil {
+		t.put(ctx, f, b)
+	}
 }
 
 // readTurns gives each file that has something to read one turn. It reports
@@ -158,9 +195,7 @@ func (t *tailer) readTurns(ctx context.Context) (busy bool, due time.Time) {
 			continue
 		}
 		if f.unread || !f.due.IsZero() && !now.Before(f.due) {
-			if b, next := t.read(f, now); b != nil {
-				t.put(ctx, f, b, next)
-			}
+			t.takeTurn(ctx, f, now)
 			now = time.Now()
 			t.attend(now)
 		}
@@ -182,7 +217,8 @@ func (t *tailer) readTurns(ctx context.Context) (busy bool, due time.Time) {
 
 // put hands a block to the channels. While they are full, the folders are still
 // watched, so that files which come and go meanwhile are held open.
-func (t *tailer) put(ctx context.Context, f *file, b *event.Batch, next int64) {
+func (t *tailer) put(ctx context.Context, f *file, b *event.Batch) {
+	next := b.Positions[b.Len()-1]
 	cursor := t.cursor(f)
 	cursor.Position = next
 	declare := t.undeclared
@@ -206,10 +242,11 @@ func (t *tailer) put(ctx context.Context, f *file, b *event.Batch, next int64) {
 	if err != nil { // the agent is stopping
 		return
 	}
+	size := int(next - f.position)
 	f.position = next
 	if took := time.Since(began); took > slowPut {
-		t.blockSize = max(t.blockSize/2, minBlock)
-	} else if took < slowPut/4 {
+		t.blockSize = max(t.blockSize/int(1+took/slowPut), minBlock)
+	} else if took < slowPut/4 && size > t.blockSize/4 {
 		t.blockSize = min(t.blockSize*2, maxBlock)
 	}
 }
@@ -306,7 +343,7 @@ func (t *tailer) finishOnce() error {
 func (t *tailer) Close(ctx context.Context) error {
 	var err error
 	for _, f := range t.files {
-		if f.deleted && !f.forgotten && f.position < f.size {
+		if f.deleted && f.remaining() > 0 {
 			t.reportUnread(f)
 			err = errors.New("deleted files were not read to their end")
 		}
@@ -317,7 +354,7 @@ func (t *tailer) Close(ctx context.Context) error {
 }
 
 func (t *tailer) reportUnread(f *file) {
-	t.env.Count("bytes gone before they were read", int(f.size-f.position))
+	t.env.Count("bytes gone before they were read", int(f.remaining()))
 	t.env.Warn("a file was deleted or truncated before all of it was read, and the rest is lost",
-		slog.String("file", f.Path), slog.Int64("bytes", f.size-f.position))
+		slog.String("file", f.Path), slog.Int64("bytes", f.remaining()))
 }
