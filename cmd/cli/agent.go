@@ -111,7 +111,7 @@ func (a *agentFlags) open(log *slog.Logger) (_ *agent.Agent, err error) {
 	}
 	if names := file.Agents(); a.name == "" && len(names) == 1 {
 		a.name = names[0]
-	} else if a.name == "" {
+	} else if a.name == "" && len(names) > 1 {
 		return nil, usageError{fmt.Errorf("name the agent with -n; the config has %v", names)}
 	}
 	var graph *agent.Graph

@@ -50,11 +50,7 @@ func check(out io.Writer, config *configFlags) error {
 		report.WriteString("\n")
 	}
 	failures := countErrors(problems)
-	if len(names) == 0 {
-		failures++
-		fmt.Fprintf(&report, "%s: error: the file describes no agent; it needs keys such as a1.sources, a1.channels and a1.sinks\n", config.firstFile)
-	}
-	fmt.Fprintf(&report, "%s%s, %s\n", &graphs, plural(failures, "error"), plural(len(problems)-countErrors(problems), "warning"))
+	fmt.Fprintf(&report, "%s%s, %s\n", &graphs, plural(failures, "error"), plural(len(problems)-failures, "warning"))
 	if _, err := io.WriteString(out, report.String()); err != nil || failures == 0 {
 		return err
 	}

@@ -21,7 +21,7 @@ var allCases = []benchCase{
 	{
 		name: "local", title: "TAILDIR > file channel > local files",
 		flow:       toLocal,
-		contenders: []contender{sluice, flume, flumeTuned, fluentBitMemory, fluentBitDisk, fluentBitSync},
+		contenders: []contender{sluice, flume, flumeTuned, fluentBitMemory, fluentBitDisk, fluentBitSync, syncedCopy},
 		measure:    (*bench).throughput,
 		targets: []target{
 			faster(2, "Fluent Bit's fastest mode", fluentBitMemory, fluentBitDisk, fluentBitSync),

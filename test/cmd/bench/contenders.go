@@ -43,6 +43,7 @@ var (
 	fluentBitSync   = fluentBit("fluent-bit-sync", syncedDiskBuffer)
 
 	bareClient = contender{name: "bare-client", start: startBareClient}
+	syncedCopy = contender{name: "synced-copy", start: startSyncedCopy}
 )
 
 func startSluice(_ context.Context, t *trial) (*services.Process, error) {

@@ -52,6 +52,9 @@ func dispatch(ctx context.Context) error {
 	if args := os.Args[1:]; len(args) == 4 && args[0] == bareClientCommand {
 		return runBareClient(ctx, args[1], args[2], args[3])
 	}
+	if args := os.Args[1:]; len(args) == 3 && args[0] == syncedCopyCommand {
+		return runSyncedCopy(ctx, args[1], args[2])
+	}
 	opts, err := parseFlags()
 	if err != nil {
 		return err
