@@ -20,6 +20,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/sluice-agent/sluice/internal/disk"
 )
@@ -38,6 +39,8 @@ const (
 
 // ErrDropped reports that the store was full and has been told to drop.
 var ErrDropped = errors.New("the set-aside store is full")
+
+var errDamaged = errors.New("it is damaged or cut short: look at it by hand, then delete it")
 
 // An Event describes an event in the store.
 type Event struct {
@@ -61,6 +64,40 @@ type Event struct {
 type fileHeader struct {
 	Version int `json:"version"`
 	Event
+	// RawHeaders has, as name and value, the headers that are not UTF-8, which
+	// JSON strings cannot hold.
+	RawHeaders [][2][]byte `json:"rawHeaders,omitempty"`
+}
+
+func encodeHeader(e Event) ([]byte, error) {
+	h := fileHeader{Version: formatVersion, Event: e}
+	h.Headers = map[string]string{}
+	for name, value := range e.Headers {
+		if utf8.ValidString(name) && utf8.ValidString(value) {
+			h.Headers[name] = value
+		} else {
+			h.RawHeaders = append(h.RawHeaders, [2][]byte{[]byte(name), []byte(value)})
+		}
+	}
+	line, err := json.Marshal(h)
+	return append(line, '\n'), err
+}
+
+func decodeHeader(line []byte) (Event, error) {
+	var h fileHeader
+	err := json.Unmarshal(line, &h)
+	if h.Version > formatVersion {
+		return Event{}, fmt.Errorf("format version %d needs a newer sluice", h.Version)
+	} else if err != nil || h.Version != formatVersion || h.Size < 0 {
+		return Event{}, errDamaged
+	}
+	for _, raw := range h.RawHeaders {
+		if h.Headers == nil {
+			h.Headers = map[string]string{}
+		}
+		h.Headers[string(raw[0])] = string(raw[1])
+	}
+	return h.Event, nil
 }
 
 // A Store is the set-aside store of one agent.
@@ -92,31 +129,32 @@ func (s *Store) Add(e Event, body *io.SectionReader) error {
 		return err
 	}
 	e.Time, e.Size = time.Now(), body.Size()
-	if err := s.checkRoom(e.Size + blockSize); err != nil {
-		return err
-	}
-	line, err := json.Marshal(fileHeader{formatVersion, e})
+	line, err := encodeHeader(e)
 	if err != nil {
 		return err
 	}
-	content := io.MultiReader(bytes.NewReader(append(line, '\n')), io.NewSectionReader(body, 0, e.Size))
-	e.Replay = false
-	if err := disk.WriteFile(s.path(e), content); err != nil {
+	cost := int64(len(line)) + e.Size + blockSize
+	if err := s.checkRoom(cost); err != nil {
 		return err
 	}
-	s.used += e.Size + blockSize
+	e.Replay = false
+	if err := disk.WriteFile(s.path(e), io.MultiReader(bytes.NewReader(line), io.NewSectionReader(body, 0, e.Size))); err != nil {
+		return err
+	}
+	s.used += cost
 	return nil
 }
 
 func (s *Store) checkRoom(size int64) error {
 	full := func() bool { return s.used+size > s.Limit }
 	if s.measured.IsZero() || full() && time.Since(s.measured) > time.Second {
-		entries, err := os.ReadDir(s.dir)
-		if err != nil {
+		kept, err := os.ReadDir(s.folder(false))
+		replays, replayErr := os.ReadDir(s.folder(true))
+		if err := errors.Join(err, replayErr); err != nil {
 			return err
 		}
 		s.used, s.measured = 0, time.Now()
-		for _, entry := range entries {
+		for _, entry := range append(kept, replays...) {
 			if info, err := entry.Info(); err == nil && !info.IsDir() { // else it was purged just now
 				s.used += info.Size() + blockSize
 			}
@@ -132,9 +170,8 @@ func (s *Store) checkRoom(size int64) error {
 		"or start with a higher --rejects-limit or with --rejects-drop", s.dir, s.Limit)
 }
 
-// List returns the replays, then the other events, oldest first.
-// Files that cannot be read are
-// reported in the error, beside the events that can.
+// List returns the replays, then the other events, oldest first. Files that
+// cannot be read are reported in the error, beside the events that can.
 func (s *Store) List() ([]Event, error) {
 	kept, err := s.list(false)
 	replays, replayErr := s.list(true)
@@ -181,22 +218,22 @@ func (s *Store) read(e *Event, w io.Writer) (err error) {
 	}
 	defer func() { err = errors.Join(err, f.Close()) }()
 	r := bufio.NewReader(f)
-	var h fileHeader
+	var stored Event
 	line, err := r.ReadBytes('\n')
 	if err == nil {
-		err = json.Unmarshal(line, &h)
-	}
-	if err == nil && h.Version != formatVersion {
-		err = fmt.Errorf("format version %d needs a newer sluice", h.Version)
+		stored, err = decodeHeader(line)
 	}
 	if err == nil && w != nil {
-		_, err = io.CopyN(w, r, h.Size)
+		_, err = io.CopyN(w, r, stored.Size)
+	}
+	if errors.Is(err, io.EOF) {
+		err = errDamaged
 	}
 	if err != nil {
 		return fmt.Errorf("read %s: %w", f.Name(), err)
 	}
-	h.ID, h.Replay = e.ID, e.Replay
-	*e = h.Event
+	stored.ID, stored.Replay = e.ID, e.Replay
+	*e = stored
 	return nil
 }
 
