@@ -2,7 +2,6 @@ package channel
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/sluice-agent/sluice/component"
@@ -34,6 +33,8 @@ type Channel struct {
 	queueBytes int
 	// queued and stored count entries, for Sync.
 	queued, stored uint64
+	// failure is that of the last try to store, if it failed.
+	failure error
 	// positions are those of all cursors, stored or queued.
 	positions map[Stream]int64
 	// Events below end are stored; those from there to next are queued.
@@ -102,8 +103,9 @@ func (c *Channel) Storing() bool {
 }
 
 // Drain asks sinks to commit without delay from now on, and waits until all
-// events are delivered.
+// events are delivered. The sources must have stopped.
 func (c *Channel) Drain(ctx context.Context) error {
+	c.store.Stopping()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.draining = true
@@ -115,6 +117,7 @@ func (c *Channel) Drain(ctx context.Context) error {
 // that are gone with the channel, and that no source will read again, are
 // counted as lost. Nothing else may be using the channel.
 func (c *Channel) Close() error {
+	c.store.Stopping()
 	c.mu.Lock()
 	c.closing = true
 	c.notify()
@@ -122,14 +125,18 @@ func (c *Channel) Close() error {
 	c.stop()
 	<-c.writerDone
 
-	var err error
+	again := 0
 	for _, e := range c.queue {
-		err = errors.New("some of what was read last could not be stored")
 		if e.Cursors == nil {
 			c.env.Count(component.Lost, e.Len())
+		} else {
+			again += e.Len()
 		}
 	}
-	return errors.Join(err, c.store.Close())
+	if again > 0 {
+		c.env.Log.Warn("the last events could not be stored, so their source will read them again", "events", again)
+	}
+	return c.store.Close()
 }
 
 func (c *Channel) notify() {

@@ -96,11 +96,16 @@ func (c *Channel) enqueue(e Entry) {
 }
 
 // Sync waits until all that was put or marked before the call is in the store.
+// After Drain it no longer waits for a store that fails.
 func (c *Channel) Sync(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	queued := c.queued
-	return c.await(ctx, func() bool { return c.stored >= queued })
+	err := c.await(ctx, func() bool { return c.stored >= queued || c.draining && c.failure != nil })
+	if err == nil && c.stored < queued {
+		return c.failure
+	}
+	return err
 }
 
 // Secure waits until a crash could not lose what was put before the call: until
@@ -131,7 +136,7 @@ func (c *Channel) write() {
 		}
 		group := c.queue[:n]
 		c.mu.Unlock()
-		err := c.env.Retry(c.life, "store events", func() error { return c.store.Append(group) })
+		err := c.env.Retry(c.life, "store events", func() error { return c.tryAppend(group) })
 		c.mu.Lock()
 		if err != nil {
 			c.env.Log.Error("cannot store events", "error", err)
@@ -145,4 +150,14 @@ func (c *Channel) write() {
 		c.stored += uint64(n)
 		c.notify()
 	}
+}
+
+func (c *Channel) tryAppend(group []Entry) error {
+	err := c.store.Append(group)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.failure = err; err != nil {
+		c.notify()
+	}
+	return err
 }

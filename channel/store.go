@@ -37,15 +37,18 @@ type Store interface {
 	// Read returns a block that holds the undelivered event n. If that event
 	// is gone, the block has no batch and starts at the next that may be there.
 	Read(n uint64) (Block, error)
-	// Commit stores the set of all delivered events, the number of the next
-	// event to be appended, and changes to the notes, all or none. A nil note
-	// is a removal. Afterwards the store may forget the delivered events.
-	Commit(delivered Set, end uint64, notes map[string]*Note) error
+	// Commit stores the set of all delivered events and changes to the notes,
+	// all or none. A nil note is a removal. Afterwards the store may forget the
+	// delivered events.
+	Commit(delivered Set, notes map[string]*Note) error
 	// Cursors returns those cursors of owner that would survive a crash now.
 	// No event before one of them would be lost in that crash.
 	Cursors(owner string) []Cursor
 	// Memory returns the bytes of undelivered events that only memory holds.
 	Memory() int
+	// Stopping says that only the last events are still to come, which may use
+	// any room that the store keeps in reserve.
+	Stopping()
 	Close() error
 }
 

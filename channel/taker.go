@@ -188,9 +188,9 @@ func (c *Channel) commit(events Set, notes map[string]*Note) error {
 	c.commitMu.Lock()
 	defer c.commitMu.Unlock()
 	c.mu.Lock()
-	delivered, end := Union(c.delivered, events), c.end
+	delivered := Union(c.delivered, events)
 	c.mu.Unlock()
-	err := c.env.Retry(c.life, "save the checkpoint", func() error { return c.store.Commit(delivered, end, notes) })
+	err := c.env.Retry(c.life, "save the checkpoint", func() error { return c.store.Commit(delivered, notes) })
 	if err != nil {
 		return err
 	}

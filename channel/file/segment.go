@@ -2,7 +2,10 @@ package file
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"os"
+	"strings"
 	"sync"
 	"unsafe"
 
@@ -10,6 +13,8 @@ import (
 
 	"github.com/sluice-agent/sluice/channel"
 	"github.com/sluice-agent/sluice/channel/internal/boltfile"
+	"github.com/sluice-agent/sluice/internal/disk"
+	"github.com/sluice-agent/sluice/internal/wire"
 )
 
 var (
@@ -20,13 +25,16 @@ var (
 // A segment is one file of events: those from first up to the next segment's.
 // Only the run that created it writes to it.
 type segment struct {
-	path  string
 	id    string
 	first uint64
+	// hollow says that it is delivered, and its file empty. The store's lock guards it.
+	hollow bool
 
 	// mu is held to read, open and close. Appends need only the database.
 	mu sync.Mutex
-	db *boltfile.DB
+	// path is empty once the file is removed.
+	path string
+	db   *boltfile.DB
 	// salvaged, once the segment has proved damaged, locates the intact records.
 	salvaged []location
 	damaged  bool
@@ -69,8 +77,27 @@ func (s *segment) open() (err error) {
 	return err
 }
 
-// read returns the block that holds event n, or ErrDamaged. The caller holds s.mu.
-func (s *segment) read(n uint64) (channel.Block, error) {
+// load returns the segment's state and the number after its last event. The
+// caller holds s.mu.
+func (s *segment) load() (boltfile.State, uint64, error) {
+	if err := s.open(); err != nil {
+		return nil, 0, err
+	}
+	state, err := s.db.Load()
+	if err != nil {
+		return nil, 0, err
+	}
+	r := wire.NewReader(state[endKey])
+	end := r.Uint()
+	if r.Err() != nil {
+		return nil, 0, fmt.Errorf("%s is %w: its end is missing", s.path, boltfile.ErrDamaged)
+	}
+	return state, end, nil
+}
+
+// read returns the block that holds event n, or ErrDamaged. The next segment
+// starts at event next. The caller holds s.mu.
+func (s *segment) read(n, next uint64) (channel.Block, error) {
 	if err := s.open(); err != nil {
 		return channel.Block{}, err
 	}
@@ -83,10 +110,13 @@ func (s *segment) read(n uint64) (channel.Block, error) {
 		return channel.Block{}, err
 	}
 	block, _, err := decodeRecord(data, s.id)
-	if err != nil || n < block.First || n >= block.End() {
-		return channel.Block{}, fmt.Errorf("%w: no intact record holds event %d", boltfile.ErrDamaged, n)
+	if err == nil && block.First <= n && n < block.End() {
+		return block, nil
 	}
-	return block, nil
+	if _, end, err := s.load(); err == nil && end <= n { // this file is whole, and the one after it missing
+		return channel.Block{First: next}, nil
+	}
+	return channel.Block{}, fmt.Errorf("%w: no intact record holds event %d", boltfile.ErrDamaged, n)
 }
 
 // findRecord returns the last record that starts at or before event n, or nil.
@@ -132,4 +162,32 @@ func (s *segment) close() error {
 		return nil
 	}
 	return db.Close()
+}
+
+func (s *segment) remove() error {
+	err := s.close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	path := s.path
+	s.path = ""
+	return errors.Join(err, disk.Remove(path))
+}
+
+// hollowOut leaves an empty file in the segment's place.
+func (s *segment) hollowOut() error {
+	if err := s.close(); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.path == "" {
+		return nil
+	}
+	hollow := strings.TrimSuffix(s.path, segmentSuffix) + hollowSuffix
+	if err := os.Rename(s.path, hollow); err != nil {
+		return err
+	}
+	s.path = hollow
+	// Truncating would also empty the second name of a damaged one.
+	return disk.WriteFile(hollow, strings.NewReader(""))
 }

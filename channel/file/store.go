@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"sort"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/sluice-agent/sluice/channel"
 	"github.com/sluice-agent/sluice/channel/internal/boltfile"
@@ -27,10 +28,16 @@ const freshLimit = 6 << 20
 
 type store struct {
 	settings
-	env        *component.Env
-	id         string
-	locks      []io.Closer
-	checkpoint *checkpoint.File // Commit's own
+	env      *component.Env
+	id       string
+	locks    []io.Closer
+	stopping atomic.Bool
+
+	// checkpointMu guards checkpoint, and is taken before mu.
+	checkpointMu sync.Mutex
+	checkpoint   *checkpoint.File
+	// saving waits for endTimer's function.
+	saving sync.WaitGroup
 
 	// Append's own.
 	writer     *boltfile.DB // that of active, or nil if a new segment is due
@@ -47,6 +54,8 @@ type store struct {
 	// state is that of the newest segment: all cursors. Only Append changes it.
 	state      boltfile.State
 	end        uint64
+	savedEnd   uint64      // the end that the checkpoint has
+	endTimer   *time.Timer // set while a save of it is due
 	delivered  channel.Set
 	fresh      []channel.Block
 	freshBytes int
@@ -55,8 +64,13 @@ type store struct {
 var _ channel.Store = (*store)(nil)
 
 func (s *store) Append(entries []channel.Entry) error {
+	defer s.keepEndCurrent()
 	end := entries[len(entries)-1].End()
-	if err := s.prepareWriter(end > entries[0].First); err != nil {
+	size := 0
+	for _, e := range entries {
+		size += e.Size()
+	}
+	if err := s.prepareWriter(size); err != nil {
 		return err
 	}
 	buffer, _ := s.scratch.Get().(*[]byte)
@@ -64,10 +78,6 @@ func (s *store) Append(entries []channel.Entry) error {
 		buffer = new([]byte)
 	}
 	defer s.scratch.Put(buffer)
-	size := 0
-	for _, e := range entries {
-		size += e.Size()
-	}
 	*buffer = slices.Grow((*buffer)[:0], size)
 
 	var firsts []uint64
@@ -104,9 +114,9 @@ func (s *store) Append(entries []channel.Entry) error {
 	return nil
 }
 
-// prepareWriter makes sure that there is a segment to append to, and, for
-// events, that they leave enough of the disk free.
-func (s *store) prepareWriter(forEvents bool) error {
+// prepareWriter makes sure that there is a segment to append to, and that size
+// bytes of events leave enough of the disk free.
+func (s *store) prepareWriter(size int) error {
 	s.mu.Lock()
 	active := s.active
 	s.mu.Unlock()
@@ -119,18 +129,18 @@ func (s *store) prepareWriter(forEvents bool) error {
 			return err
 		}
 	}
-	if !forEvents {
+	if size == 0 || s.stopping.Load() {
 		return nil
 	}
 	dir := filepath.Dir(s.writer.Path())
 	free, err := disk.Free(dir)
-	if err != nil || free >= s.minimumFree {
+	if err != nil || free-int64(size) >= s.minimumFree {
 		return err
 	}
 	// The next try starts a new segment, so that this one's space comes back
 	// once it is delivered, or so that the next folder gets its turn.
 	s.writerSize = s.segmentSize
-	return fmt.Errorf("%s has less than minimumRequiredSpace (%d bytes) free: make room on that disk or lower the setting", dir, s.minimumFree)
+	return fmt.Errorf("%s would have less than minimumRequiredSpace (%d bytes) free: make room on that disk or lower the setting", dir, s.minimumFree)
 }
 
 // roll starts a new segment, which gets all cursors.
@@ -229,7 +239,7 @@ func (s *store) readSegment(seg *segment, n, end uint64) (channel.Block, error) 
 	err := fmt.Errorf("%w: event %d is not in it", boltfile.ErrDamaged, n)
 	if !seg.damaged {
 		var block channel.Block
-		if block, err = seg.read(n); !errors.Is(err, boltfile.ErrDamaged) {
+		if block, err = seg.read(n, end); !errors.Is(err, boltfile.ErrDamaged) {
 			return block, err
 		}
 	}
@@ -237,38 +247,6 @@ func (s *store) readSegment(seg *segment, n, end uint64) (channel.Block, error) 
 		return channel.Block{}, err
 	}
 	return seg.readSalvaged(n, end)
-}
-
-func (s *store) Commit(delivered channel.Set, end uint64, notes map[string]*channel.Note) error {
-	changes := boltfile.State{progressKey: delivered.Encode(wire.AppendUint(wire.AppendBytes(nil, s.id), end))}
-	changes.SetNotes(notes)
-	if err := s.checkpoint.Update(changes); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	s.delivered = delivered
-	s.mu.Unlock()
-	s.trim()
-	return nil
-}
-
-// trim unlinks the oldest segments while all that they hold is delivered. The
-// newest stays, for its cursors. An unlink that a crash undoes is done again at
-// the next start, so the folder needs no sync.
-func (s *store) trim() {
-	s.mu.Lock()
-	n := 0
-	for n+1 < len(s.segments) && s.delivered.Covers(0, s.segments[n+1].first) {
-		n++
-	}
-	drained := s.segments[:n]
-	s.segments = s.segments[n:]
-	s.mu.Unlock()
-	for _, seg := range drained {
-		if err := errors.Join(seg.close(), disk.Remove(seg.path)); err != nil {
-			s.env.Warn("cannot remove a delivered data file", slog.Any("error", err))
-		}
-	}
 }
 
 func (s *store) Cursors(owner string) []channel.Cursor {
@@ -279,14 +257,12 @@ func (s *store) Cursors(owner string) []channel.Cursor {
 
 func (s *store) Memory() int { return 0 }
 
+func (s *store) Stopping() { s.stopping.Store(true) }
+
 func (s *store) Close() error {
 	var err error
 	if s.checkpoint != nil {
-		// The end lets the next run tell how much a wiped data folder held.
-		if s.writer != nil {
-			err = s.Commit(s.delivered, s.end, nil)
-		}
-		err = errors.Join(err, s.checkpoint.Close())
+		err = s.closeCheckpoint()
 	}
 	for _, seg := range s.segments {
 		err = errors.Join(err, seg.close())

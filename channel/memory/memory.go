@@ -5,6 +5,7 @@ package memory
 import (
 	"crypto/rand"
 	"errors"
+	"log/slog"
 	"math"
 	"net/url"
 	"path/filepath"
@@ -49,14 +50,22 @@ func configure(s *conf.Section) channel.Config {
 // crash repeats what was delivered in that time.
 const saveDelay = 200 * time.Millisecond
 
+// An entry is a block, and the cursors that may be saved once it and all before
+// it are delivered.
+type entry struct {
+	channel.Block
+	// replayable says that the source can read the events again.
+	replayable bool
+	cursors    map[channel.Stream]channel.Cursor
+}
+
 type store struct {
 	env   *component.Env
 	bytes atomic.Int64
 
 	mu sync.Mutex
-	// entries are those from the first undelivered event on. Their cursors
-	// wait with them.
-	entries []channel.Entry
+	// entries are the blocks that have undelivered events, in order.
+	entries []*entry
 	// waiting counts each stream's cursors in entries.
 	waiting map[channel.Stream]int
 
@@ -91,6 +100,9 @@ func open(env *component.Env) (channel.Store, channel.Contents, error) {
 
 func (s *store) Append(entries []channel.Entry) error {
 	if slices.ContainsFunc(entries, func(e channel.Entry) bool { return e.Len() == 0 }) {
+		// No commit may take away the entry that a cursor is about to wait behind.
+		s.saveMu.Lock()
+		defer s.saveMu.Unlock()
 		var err error
 		if entries, err = s.saveMarks(entries); err != nil {
 			return err
@@ -99,20 +111,31 @@ func (s *store) Append(entries []channel.Entry) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, e := range entries {
-		s.entries = append(s.entries, e)
-		s.bytes.Add(int64(e.Size()))
+		if e.Len() > 0 {
+			s.entries = append(s.entries, &entry{Block: e.Block, replayable: e.Cursors != nil})
+			s.bytes.Add(int64(e.Size()))
+		}
 		for _, c := range e.Cursors {
-			s.waiting[c.Stream]++
+			s.hold(s.entries[len(s.entries)-1], c)
 		}
 	}
 	return nil
 }
 
+// hold makes c wait for e, in place of any earlier cursor of its stream there.
+func (s *store) hold(e *entry, c channel.Cursor) {
+	if _, ok := e.cursors[c.Stream]; !ok {
+		s.waiting[c.Stream]++
+	}
+	if e.cursors == nil {
+		e.cursors = map[channel.Stream]channel.Cursor{}
+	}
+	e.cursors[c.Stream] = c
+}
+
 // saveMarks saves at once each cursor that has no undelivered event of its
 // stream before it, and returns entries without those.
 func (s *store) saveMarks(entries []channel.Entry) ([]channel.Entry, error) {
-	s.saveMu.Lock()
-	defer s.saveMu.Unlock()
 	s.mu.Lock()
 	var rest []channel.Entry
 	behindEvents := map[channel.Stream]bool{}
@@ -127,9 +150,7 @@ func (s *store) saveMarks(entries []channel.Entry) ([]channel.Entry, error) {
 				e.Cursors = append(e.Cursors, c)
 			}
 		}
-		if e.Len() > 0 || e.Cursors != nil {
-			rest = append(rest, e)
-		}
+		rest = append(rest, e)
 	}
 	s.mu.Unlock()
 	return rest, s.save()
@@ -142,24 +163,11 @@ func (s *store) Read(n uint64) (channel.Block, error) {
 	return s.entries[i].Block, nil
 }
 
-func (s *store) Commit(delivered channel.Set, _ uint64, notes map[string]*channel.Note) error {
+func (s *store) Commit(delivered channel.Set, notes map[string]*channel.Note) error {
 	s.saveMu.Lock()
 	defer s.saveMu.Unlock()
 	s.delivered = delivered
-	s.mu.Lock()
-	for len(s.entries) > 0 && delivered.Covers(0, s.entries[0].End()) {
-		e := s.entries[0]
-		s.entries[0] = channel.Entry{}
-		s.entries = s.entries[1:]
-		s.bytes.Add(-int64(e.Size()))
-		s.unsaved.SetCursors(e.Cursors)
-		for _, c := range e.Cursors {
-			if s.waiting[c.Stream]--; s.waiting[c.Stream] == 0 {
-				delete(s.waiting, c.Stream)
-			}
-		}
-	}
-	s.mu.Unlock()
+	s.forget(delivered)
 	if len(notes) > 0 {
 		s.unsaved.SetNotes(notes)
 		return s.save()
@@ -170,6 +178,36 @@ func (s *store) Commit(delivered channel.Set, _ uint64, notes map[string]*channe
 	return nil
 }
 
+// forget drops the delivered entries, also those behind one that a slow sink
+// holds. Their cursors go on to wait for that one.
+func (s *store) forget(delivered channel.Set) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var kept []*entry
+	n := 0
+	for ; n < len(s.entries) && len(delivered) > 0 && s.entries[n].End() <= delivered[len(delivered)-1].To; n++ {
+		e := s.entries[n]
+		if !delivered.Covers(e.First, e.End()) {
+			kept = append(kept, e)
+			continue
+		}
+		s.bytes.Add(-int64(e.Size()))
+		for _, c := range e.cursors {
+			if s.waiting[c.Stream]--; s.waiting[c.Stream] == 0 {
+				delete(s.waiting, c.Stream)
+			}
+			if len(kept) > 0 {
+				s.hold(kept[len(kept)-1], c)
+			} else {
+				s.unsaved.SetCursors([]channel.Cursor{c})
+			}
+		}
+	}
+	clear(s.entries[:n])
+	s.entries = s.entries[n-len(kept):]
+	copy(s.entries, kept)
+}
+
 func (s *store) saveLate() {
 	s.saveMu.Lock()
 	defer s.saveMu.Unlock()
@@ -178,7 +216,7 @@ func (s *store) saveLate() {
 	}
 	s.timer = nil
 	if err := s.save(); err != nil {
-		s.env.Warn("cannot save the positions of delivered events, so a crash would repeat them: " + err.Error())
+		s.env.Warn("cannot save the positions of delivered events, so a crash would repeat them", slog.Any("error", err))
 	}
 }
 
@@ -202,6 +240,8 @@ func (s *store) Cursors(owner string) []channel.Cursor {
 
 func (s *store) Memory() int { return int(s.bytes.Load()) }
 
+func (s *store) Stopping() {}
+
 func (s *store) Close() error {
 	s.saveMu.Lock()
 	defer s.saveMu.Unlock()
@@ -210,7 +250,7 @@ func (s *store) Close() error {
 		s.timer = nil
 	}
 	for _, e := range s.entries {
-		if e.Cursors == nil {
+		if !e.replayable {
 			s.env.Count(component.Lost, channel.Span(e.First, e.End()).Minus(s.delivered).Len())
 		}
 	}
