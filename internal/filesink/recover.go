@@ -89,17 +89,20 @@ func (f *finisher) recoverFile(r *record) error {
 	return nil
 }
 
-// checkPublished deals with a file that is not under its in-use name.
+// checkPublished deals with a file that is not under its in-use name. Its note
+// may go only once a power cut could not bring that name back.
 func (f *finisher) checkPublished(r *record) error {
-	if r.Length == 0 {
-		return nil
+	if err := f.fs.SyncName(r.InUse); err != nil || r.Length == 0 {
+		return err
 	}
 	_, err := f.fs.Stat(r.final())
 	if errors.Is(err, fs.ErrNotExist) {
 		f.reportLoss(r, "it was moved or deleted")
 		return nil
+	} else if err != nil {
+		return err
 	}
-	return err
+	return f.fs.SyncName(r.final())
 }
 
 func (f *finisher) reportLoss(r *record, cause string) {

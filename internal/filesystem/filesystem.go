@@ -40,6 +40,9 @@ type FS interface {
 	Rename(from, to string) error
 	// Remove is durable on return.
 	Remove(path string) error
+	// SyncName makes it durable that path exists, or that it does not. Stat may
+	// see the work of a Rename or Remove that failed or was interrupted.
+	SyncName(path string) error
 	// Close frees the connections. Files must be closed or aborted first.
 	Close() error
 }

@@ -190,6 +190,9 @@ func (h *hdfsFS) Remove(name string) error {
 	return h.describe("remove", name, h.call(func(c *client) error { return c.Remove(name) }))
 }
 
+// SyncName has nothing to do: the NameNode logs each change of its own accord.
+func (h *hdfsFS) SyncName(string) error { return nil }
+
 func (h *hdfsFS) Close() error {
 	h.pool.close()
 	return nil

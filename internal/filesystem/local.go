@@ -156,6 +156,14 @@ func (l *local) Remove(path string) error {
 	return localError("remove", path, err)
 }
 
+func (l *local) SyncName(path string) error {
+	err := syncDir(filepath.Dir(path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return localError("sync the folder of", path, err)
+}
+
 func (l *local) Close() error { return nil }
 
 func syncDir(dir string) error {
