@@ -135,8 +135,8 @@ func testKafkaFailures(t *testing.T, k *services.Kafka) {
 		leader, err := k.Leader(t.Context(), out.name, 0)
 		rig.Must(t, err)
 		rig.Must(t, leader.Kill())
-		o.awaitWarning(regexp.QuoteMeta(leader.Addr()))
 		o.awaitFlow(serverPatience)
+		o.awaitWarning(regexp.QuoteMeta(leader.Addr()))
 		rig.Must(t, k.StartAll(t.Context()))
 	})
 	run("all brokers down", keyedByLog, func(t *testing.T, o *outage, _ realTopic) {
