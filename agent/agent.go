@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice-agent/sluice/channel"
@@ -17,8 +16,6 @@ import (
 	"github.com/sluice-agent/sluice/conf"
 	"github.com/sluice-agent/sluice/internal/disk"
 	"github.com/sluice-agent/sluice/reject"
-	"github.com/sluice-agent/sluice/sink"
-	"github.com/sluice-agent/sluice/source"
 )
 
 // Options are the choices of the command line.
@@ -54,13 +51,6 @@ type phase struct {
 	end context.CancelFunc
 }
 
-type runningSource struct {
-	sourceNode
-	env    *component.Env
-	out    *output
-	source source.Source // nil until opened
-}
-
 type runningChannel struct {
 	*channel.Channel
 	section *conf.Section
@@ -69,18 +59,10 @@ type runningChannel struct {
 	sinks   []*runningSink
 }
 
-type runningSink struct {
-	sink.Sink
-	env     *component.Env
-	channel *runningChannel
-	// failure is that of the last try to deliver, if it failed.
-	failure atomic.Pointer[error]
-}
-
 // Open takes the state directory, and opens the channels and sinks. No event
 // moves before Run, which must follow.
 func Open(g *Graph, o Options) (_ *Agent, err error) {
-	a := &Agent{Options: o, graph: g}
+	a := &Agent{Options: o, graph: g.withRemotesExpanded()}
 	for _, p := range []*phase{&a.reading, &a.putting, &a.delivering, &a.closing, &a.storing} {
 		p.ctx, p.end = context.WithCancel(context.Background())
 	}
@@ -181,89 +163,4 @@ func (a *Agent) Run(stop, hurry context.Context) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return errors.Join(a.failures...)
-}
-
-func (a *Agent) startSources() error {
-	for _, s := range a.sources {
-		opened, err := s.open(a.reading.ctx, s.env, s.out)
-		if err != nil {
-			return named(s.env, err)
-		}
-		s.source = opened
-	}
-	for _, s := range a.sources {
-		a.sourcesDone.Go(func() {
-			if err := s.source.Run(a.reading.ctx); err != nil {
-				s.env.Log.Error("the source has failed", "error", err)
-				a.fail(named(s.env, err))
-			}
-		})
-	}
-	a.sourcesDone.Go(a.replayRejects)
-	return nil
-}
-
-// startSinks settles what the last run left in a channel, and runs its sinks.
-func (a *Agent) startSinks(c *runningChannel) {
-	var holdersDone sync.WaitGroup
-	for kind, l := range c.leftovers() {
-		settle := sink.Settlers[kind]
-		if settle == nil {
-			a.fail(named(c.env, fmt.Errorf("it has unfinished work of the kind %q, which needs the sluice that began it", kind)))
-			continue
-		}
-		holds := len(l.In.Held()) > 0
-		if holds {
-			holdersDone.Add(1)
-		}
-		a.settlersDone.Go(func() {
-			a.fail(named(c.env, settle(a.closing.ctx, l)))
-			if holds {
-				l.In.Release(l.In.Held())
-				holdersDone.Done()
-			}
-		})
-	}
-	for _, s := range c.sinks {
-		a.sinksDone.Go(func() {
-			holdersDone.Wait()
-			s.deliver(a.delivering.ctx)
-			a.fail(named(s.env, s.Close(a.closing.ctx)))
-		})
-	}
-}
-
-// leftovers sorts the channel's notes by kind, and reserves their events.
-func (c *runningChannel) leftovers() map[string]sink.Leftovers {
-	var sinks []sink.Sink
-	for _, s := range c.sinks {
-		sinks = append(sinks, s.Sink)
-	}
-	byKind := map[string]sink.Leftovers{}
-	for key, note := range c.notes {
-		l, ok := byKind[note.Kind]
-		if !ok {
-			l = sink.Leftovers{Notes: map[string]*channel.Note{}, In: c.NewTaker(c.env), Env: c.env, Host: c.section.Host, Sinks: sinks}
-			byKind[note.Kind] = l
-		}
-		l.Notes[key] = note
-		l.In.Reserve(note.Holds)
-	}
-	c.notes = nil
-	return byKind
-}
-
-func (s *runningSink) deliver(ctx context.Context) {
-	for ctx.Err() == nil {
-		// It gives up only when the agent stops, which reports what is left.
-		_ = s.env.Retry(ctx, "deliver events", func() error {
-			err := s.Deliver(ctx)
-			if err != nil {
-				s.failure.Store(&err)
-			} else {
-				s.failure.Store(nil)
-			}
-			return err
-		})
-	}
 }

@@ -132,8 +132,8 @@ func (a *Agent) shutDown(hurry context.Context) {
 		return
 	}
 	for _, s := range a.sources {
-		if s.source != nil {
-			a.fail(named(s.env, s.source.Close(a.closing.ctx)))
+		if opened := s.opened(); opened != nil {
+			a.fail(named(s.env, opened.Close(a.closing.ctx)))
 		}
 	}
 	a.fail(errors.Join(a.closeChannels(), a.lock.Close()))

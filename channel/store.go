@@ -24,6 +24,10 @@ type Config struct {
 	MemoryLimit int
 	// Durable says that stored events outlive the process.
 	Durable bool
+	// Remote, if set, makes this the config of a buffer on either side of a queue
+	// outside the agent. It has the methods Writer() sink.Open and Reader()
+	// source.Open, which this package cannot name.
+	Remote any
 	// Open opens the store and reports what it holds.
 	Open func(*component.Env) (Store, Contents, error)
 }

@@ -178,6 +178,7 @@ func (f *File) Agent(name string) *Agent {
 	if !a.asked {
 		a.asked = true
 		a.agent = a.build()
+		a.agent.linkFeeders()
 	}
 	return a.agent
 }

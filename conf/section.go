@@ -34,6 +34,8 @@ type Section struct {
 	secrets  map[string]bool
 	read     map[string]bool
 	paths    []Path
+	origins  []Origin
+	feeders  []*Section // of a sink: the sources of its channel
 }
 
 func (a *scope) newSection(kind, name, prefix string, start place) *Section {

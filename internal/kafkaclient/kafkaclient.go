@@ -62,8 +62,9 @@ func Configure(s *conf.Section, prefix string) Settings {
 	return c
 }
 
-// Connect returns a client that has reached a broker.
-func (c Settings) Connect() (sarama.Client, error) {
+// Connect returns a client that has reached a broker, and whose Config().Version
+// suits the cluster. adjust may change the rest of that config.
+func (c Settings) Connect(adjust ...func(*sarama.Config)) (sarama.Client, error) {
 	config := sarama.NewConfig()
 	config.ClientID = c.ClientID
 	config.Net.DialTimeout = min(c.RequestTimeout, 10*time.Second)
@@ -75,7 +76,16 @@ func (c Settings) Connect() (sarama.Client, error) {
 	// Enough for a topic that is created on demand; the agent retries beyond that.
 	config.Metadata.Retry.Max, config.Metadata.Retry.Backoff = 5, 50*time.Millisecond
 	config.Metadata.Timeout = config.Net.ReadTimeout
-	client, err := sarama.NewClient(c.Brokers, config)
+	var client sarama.Client
+	var err error
+	if config.Version, err = findVersion(c.Brokers, *config); err == nil {
+		// Older brokers hang up on the form of that request which sarama tries first.
+		config.ApiVersionsRequest = config.Version.IsAtLeast(sarama.V2_4_0_0)
+		for _, f := range adjust {
+			f(config)
+		}
+		client, err = sarama.NewClient(c.Brokers, config)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", strings.Join(c.Brokers, ","), err)
 	}

@@ -1,4 +1,4 @@
-package kafka
+package kafkaproduce
 
 import (
 	"context"
@@ -61,12 +61,12 @@ func settle(ctx context.Context, l sink.Leftovers) error {
 
 // resend settles the batches of one sink.
 func resend(ctx context.Context, l sink.Leftovers, batches []*batch) error {
-	c := &settings{cluster: kafkaclient.Defaults(batches[0].Brokers), acks: sarama.WaitForAll}
+	c := &Config{Cluster: kafkaclient.Defaults(batches[0].Brokers), acks: sarama.WaitForAll}
 	configured := false
 	for _, other := range l.Sinks {
-		if k, ok := other.(*kafkaSink); ok && slices.ContainsFunc(k.cluster.Brokers, func(b string) bool { return slices.Contains(batches[0].Brokers, b) }) {
-			c.cluster = k.cluster
-			configured = configured || k.topicText == batches[0].ConfiguredTopic
+		if k, ok := other.(*kafkaSink); ok && slices.ContainsFunc(k.Cluster.Brokers, func(b string) bool { return slices.Contains(batches[0].Brokers, b) }) {
+			c.Cluster = k.Cluster
+			configured = configured || k.TopicText == batches[0].ConfiguredTopic
 		}
 	}
 	tryCtx := ctx

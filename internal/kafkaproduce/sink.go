@@ -1,4 +1,4 @@
-package kafka
+package kafkaproduce
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"math"
 	"strings"
 	"time"
@@ -22,7 +23,7 @@ import (
 const roundBytes = 4 << 20
 
 type kafkaSink struct {
-	*settings
+	*Config
 	env *component.Env
 	in  *channel.Taker
 	// id sets this sink's notes apart from those of others on the channel.
@@ -45,8 +46,8 @@ type kafkaSink struct {
 	notes            map[string]*channel.Note
 }
 
-func newSink(c *settings, env *component.Env, in *channel.Taker) *kafkaSink {
-	return &kafkaSink{settings: c, env: env, in: in, id: rand.Text(), topics: map[string]*topic{}, notes: map[string]*channel.Note{}}
+func newSink(c *Config, env *component.Env, in *channel.Taker) *kafkaSink {
+	return &kafkaSink{Config: c, env: env, in: in, id: rand.Text(), topics: map[string]*topic{}, notes: map[string]*channel.Note{}}
 }
 
 // Deliver runs one round. Under load, the commit that acknowledges one round's
@@ -76,7 +77,7 @@ func (s *kafkaSink) Deliver(ctx context.Context) error {
 
 func (s *kafkaSink) connect() (err error) {
 	if s.client == nil {
-		s.client, err = s.cluster.Connect()
+		s.client, err = s.Cluster.Connect()
 	}
 	return err
 }
@@ -84,24 +85,35 @@ func (s *kafkaSink) connect() (err error) {
 // newProducer gets an identity that has never been used. A sequence number that
 // is sent twice with different events would lose them without a trace.
 func (s *kafkaSink) newProducer() error {
+	s.sequences = map[target]int32{}
+	if s.legacy() {
+		s.doWithoutIdempotence("the cluster is older than Kafka 0.11")
+		if len(s.Shape.Headers) > 0 {
+			s.env.Warn("the cluster is older than Kafka 0.11, so records have no headers")
+		}
+		return nil
+	}
 	response, err := s.client.InitProducerID()
 	if err == nil && response.Err != sarama.ErrNoError {
 		err = response.Err
 	}
 	switch {
 	case errors.Is(err, sarama.ErrClusterAuthorizationFailed):
-		s.env.Warn("the cluster does not allow idempotent writes, so retries may repeat events; grant IdempotentWrite")
-		s.producer = &producer{-1, -1}
+		s.doWithoutIdempotence("the permission IdempotentWrite is missing")
 	case err != nil:
 		// After this failure the client has struck off its brokers.
-		err = errors.Join(fmt.Errorf("get a producer id from %s: %w", strings.Join(s.cluster.Brokers, ","), err), s.client.Close())
+		err = errors.Join(fmt.Errorf("get a producer id from %s: %w", strings.Join(s.Cluster.Brokers, ","), err), s.client.Close())
 		s.client = nil
 		return err
 	default:
 		s.producer = &producer{response.ProducerID, response.ProducerEpoch}
 	}
-	s.sequences = map[target]int32{}
 	return nil
+}
+
+func (s *kafkaSink) doWithoutIdempotence(cause string) {
+	s.env.Warn("writes cannot be idempotent, so a retry or a crash may repeat events", slog.String("cause", cause))
+	s.producer = &producer{-1, -1}
 }
 
 func (s *kafkaSink) commit() error {
@@ -164,7 +176,7 @@ func (s *kafkaSink) share(r *round) error {
 		if err != nil {
 			return err
 		}
-		if n, _ := s.shape.fit(b.Batch, at, at+1, s.maxRequestSize-batchOverhead); n == 0 && to.refusal == "" {
+		if n, _ := s.Shape.fit(b.Batch, at, at+1, s.maxRequestSize-batchOverhead); n == 0 && to.refusal == "" {
 			to.refusal = fmt.Sprintf("its body has %d bytes, and kafka.producer.max.request.size is %d", len(b.Body(at)), s.maxRequestSize)
 		}
 		if to.refusal != "" {
@@ -200,9 +212,9 @@ func (s *kafkaSink) place(r *round, b channel.Block, at int, to route) int {
 		if out.closed {
 			continue
 		}
-		n, size := s.shape.fit(b.Batch, at, to.end, t.limit-out.size)
+		n, size := s.Shape.fit(b.Batch, at, to.end, t.limit-out.size)
 		if n == 0 && out.count == 0 {
-			n, size = s.shape.fit(b.Batch, at, at+1, math.MaxInt)
+			n, size = s.Shape.fit(b.Batch, at, at+1, math.MaxInt)
 		}
 		if out.closed = at+n < to.end; n > 0 {
 			out.add(b.Cut(b.First+uint64(at), b.First+uint64(at+n)), size)
@@ -216,8 +228,8 @@ func (s *kafkaSink) place(r *round, b channel.Block, at int, to route) int {
 
 func (s *kafkaSink) newBatch(where target) *batch {
 	b := &batch{
-		Brokers: s.cluster.Brokers, ConfiguredTopic: s.topicText,
-		target: where, producer: *s.producer, Sequence: s.sequences[where], Shape: s.shape,
+		Brokers: s.Cluster.Brokers, ConfiguredTopic: s.TopicText,
+		target: where, producer: *s.producer, Sequence: s.sequences[where], Shape: s.Shape,
 		key: fmt.Sprintf("%s/%s/%d", s.id, where.Topic, where.Partition), size: batchOverhead,
 	}
 	if b.ID < 0 {

@@ -1,4 +1,4 @@
-package kafka
+package kafkaproduce
 
 import (
 	"errors"
@@ -42,8 +42,8 @@ func (s *kafkaSink) route(b *event.Batch, from int, now time.Time) (route, error
 	key, hasKey := same(keyHeader)
 	partition, hasPartition := same(s.partitionHeader)
 	var hasTopic bool
-	if r.Topic, hasTopic = same(s.topicHeader); !hasTopic {
-		run := s.topic.Run(b.Slice(from, r.end), 0, now)
+	if r.Topic, hasTopic = same(s.TopicHeader); !hasTopic || s.IsOrigin != nil && s.IsOrigin(r.Topic) {
+		run := s.Topic.Run(b.Slice(from, r.end), 0, now)
 		if run.Err != nil {
 			return r, run.Err
 		}

@@ -1,4 +1,4 @@
-package kafka
+package kafkaproduce
 
 import (
 	"encoding/binary"
@@ -12,18 +12,20 @@ import (
 
 	"github.com/sluice-agent/sluice/channel"
 	"github.com/sluice-agent/sluice/event"
+	"github.com/sluice-agent/sluice/internal/flumeevent"
 )
 
 const (
 	noteKind  = "kafka"
 	keyHeader = "key"
-	// batchOverhead and recordOverhead are upper bounds of the framing.
+	// batchOverhead and recordOverhead are upper bounds of the framing, in both
+	// record formats.
 	batchOverhead  = 61
-	recordOverhead = 24
+	recordOverhead = 36
 )
 
-// A shape says how events become records.
-type shape struct {
+// A Shape says how events become records.
+type Shape struct {
 	FlumeEvent      bool              `json:"flumeEvent,omitempty"`
 	TimestampHeader string            `json:"timestampHeader,omitempty"`
 	Headers         map[string]string `json:"headers,omitempty"`
@@ -50,7 +52,7 @@ type batch struct {
 	target
 	producer
 	Sequence int32 `json:"sequence"`
-	Shape    shape `json:"shape"`
+	Shape    Shape `json:"shape"`
 
 	key    string
 	blocks []channel.Block
@@ -78,7 +80,7 @@ func (b *batch) note() *channel.Note {
 
 // fit returns how many events of b, from index from up to end, fit into room
 // bytes of a batch, and how many bytes they take.
-func (s *shape) fit(b *event.Batch, from, end, room int) (n, size int) {
+func (s *Shape) fit(b *event.Batch, from, end, room int) (n, size int) {
 	shared := recordOverhead
 	for _, h := range b.Headers {
 		shared += s.headerSize(h.Name, h.Value)
@@ -97,7 +99,7 @@ func (s *shape) fit(b *event.Batch, from, end, room int) (n, size int) {
 }
 
 // headerSize is an upper bound of what an event's header adds to its record.
-func (s *shape) headerSize(name, value string) (size int) {
+func (s *Shape) headerSize(name, value string) (size int) {
 	const lengths = 2 * binary.MaxVarintLen32
 	if name == keyHeader {
 		size += len(value) + lengths
@@ -147,7 +149,7 @@ func (b *batch) encode(buffer *recordBuffer, now time.Time) (*sarama.RecordBatch
 			record.OffsetDelta, record.Value = int64(len(buffer.pointers)), block.Body(i)
 			if b.Shape.FlumeEvent {
 				start := len(buffer.values)
-				buffer.values = appendFlumeEvent(buffer.values, headers, record.Value)
+				buffer.values = flumeevent.Append(buffer.values, headers, record.Value)
 				record.Value = buffer.values[start:]
 			}
 			buffer.pointers = append(buffer.pointers, record)
@@ -158,7 +160,7 @@ func (b *batch) encode(buffer *recordBuffer, now time.Time) (*sarama.RecordBatch
 }
 
 // fromHeaders returns the parts of a record that come from the headers of event i.
-func (s *shape) fromHeaders(b *event.Batch, i int, mapped []string, base time.Time) (r sarama.Record) {
+func (s *Shape) fromHeaders(b *event.Batch, i int, mapped []string, base time.Time) (r sarama.Record) {
 	if key, ok := b.Header(i, keyHeader); ok {
 		r.Key = []byte(key)
 	}
@@ -173,17 +175,4 @@ func (s *shape) fromHeaders(b *event.Batch, i int, mapped []string, base time.Ti
 		}
 	}
 	return r
-}
-
-// appendFlumeEvent appends the Avro binary form of Flume's event record: a map
-// of strings, then bytes. Avro's numbers are the signed varints of package binary.
-func appendFlumeEvent(dst []byte, headers []event.Header, body []byte) []byte {
-	if len(headers) > 0 {
-		dst = binary.AppendVarint(dst, int64(len(headers)))
-	}
-	for _, h := range headers {
-		dst = append(binary.AppendVarint(dst, int64(len(h.Name))), h.Name...)
-		dst = append(binary.AppendVarint(dst, int64(len(h.Value))), h.Value...)
-	}
-	return append(binary.AppendVarint(append(dst, 0), int64(len(body))), body...)
 }

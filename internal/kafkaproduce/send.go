@@ -1,4 +1,4 @@
-package kafka
+package kafkaproduce
 
 import (
 	"cmp"
@@ -65,8 +65,7 @@ func (s *kafkaSink) sendOnce() error {
 
 // produce sends batches to their leader in one request, and sets their outcomes.
 func (s *kafkaSink) produce(leader *sarama.Broker, batches []*batch) {
-	// Version 7 is the first with zstd; sarama lowers it for an older broker.
-	request := &sarama.ProduceRequest{Version: 7, RequiredAcks: s.acks, Timeout: int32(s.cluster.RequestTimeout.Milliseconds())}
+	request := &sarama.ProduceRequest{Version: s.requestVersion(), RequiredAcks: s.acks, Timeout: int32(s.Cluster.RequestTimeout.Milliseconds())}
 	now := time.Now()
 	for _, b := range batches {
 		buffer := recordBuffers.Get().(*recordBuffer)
@@ -75,7 +74,9 @@ func (s *kafkaSink) produce(leader *sarama.Broker, batches []*batch) {
 			recordBuffers.Put(buffer)
 		}()
 		var records *sarama.RecordBatch
-		if records, b.err = b.encode(buffer, now); b.err == nil {
+		if records, b.err = b.encode(buffer, now); b.err == nil && s.legacy() {
+			addLegacy(request, b.target, records)
+		} else if b.err == nil {
 			request.AddBatch(b.Topic, b.Partition, records)
 		}
 	}
@@ -99,6 +100,21 @@ func (s *kafkaSink) produce(leader *sarama.Broker, batches []*batch) {
 	}
 }
 
+// legacy reports whether the cluster is too old for record batches.
+func (s *kafkaSink) legacy() bool {
+	return !s.client.Config().Version.IsAtLeast(sarama.V0_11_0_0)
+}
+
+func (s *kafkaSink) requestVersion() int16 {
+	switch {
+	case s.client.Config().Version.IsAtLeast(sarama.V2_1_0_0):
+		return 7 // the first with zstd
+	case s.legacy():
+		return 2
+	}
+	return 3
+}
+
 func isAny(err error, codes ...sarama.KError) bool {
 	var code sarama.KError
 	return errors.As(err, &code) && slices.Contains(codes, code)
@@ -111,6 +127,9 @@ func (s *kafkaSink) conclude(b *batch) error {
 	switch {
 	case b.err == nil || isAny(b.err, sarama.ErrDuplicateSequenceNumber):
 		s.acked = append(s.acked, b.events)
+		if b.maybeStored && b.ID < 0 {
+			s.env.Count("possibly repeated", b.count)
+		}
 		if t != nil {
 			t.limit = min(t.limit+t.limit/50+1024, s.maxRequestSize)
 		}
@@ -135,6 +154,10 @@ func (s *kafkaSink) conclude(b *batch) error {
 		s.withdraw(b)
 	case isAny(b.err, sarama.ErrUnknownTopicOrPartition) && s.partitionIsGone(b.target):
 		s.withdraw(b)
+	case isAny(b.err, sarama.ErrUnsupportedForMessageFormat) && b.ID >= 0:
+		// The topic keeps the format of Kafka 0.10, as it may after an upgrade.
+		s.withdraw(b)
+		s.doWithoutIdempotence("a topic has the message format of Kafka 0.10")
 	default:
 		b.maybeStored = true
 		return b.err
