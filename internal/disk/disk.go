@@ -25,12 +25,23 @@ func SyncDir(dir string) error {
 	return errors.Join(d.Sync(), d.Close())
 }
 
+// Foreign reports whether SyncDir failed because the folder is unreadable, or on
+// a file system that takes no writes and no syncs. The agent did not make the
+// entries of such a one.
+func Foreign(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EROFS)
+}
+
 // MakeDir durably creates dir and any missing parents.
 func MakeDir(dir string, mode fs.FileMode) error {
+	parent := filepath.Dir(dir)
 	if info, err := os.Stat(dir); err == nil && info.IsDir() {
+		// An earlier call may have stopped short of syncing the last folder that it made.
+		if err := SyncDir(parent); !Foreign(err) {
+			return err
+		}
 		return nil
 	}
-	parent := filepath.Dir(dir)
 	if parent != dir {
 		if err := MakeDir(parent, mode); err != nil {
 			return err

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+
+	"github.com/sluice-agent/sluice/internal/disk"
 )
 
 // maxKnownDirs bounds the memory of local.durable. Forgetting only costs syncs.
@@ -65,11 +67,7 @@ func (l *local) makeDir(dir string) error {
 			return err
 		}
 	}
-	// A folder further up may be unreadable, or on a file system that takes no
-	// writes and no syncs. The agent did not make the entries of such a one.
-	err = syncDir(parent)
-	foreign := errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS)
-	if err != nil && (!existed || !foreign) {
+	if err := disk.SyncDir(parent); err != nil && (!existed || !disk.Foreign(err)) {
 		return err
 	}
 	l.durable[dir] = true
@@ -131,10 +129,10 @@ func (l *local) rename(from, to string) error {
 	if err := renameExclusive(from, to); err != nil {
 		return err
 	}
-	if err := syncDir(filepath.Dir(to)); err != nil || sameDir {
+	if err := disk.SyncDir(filepath.Dir(to)); err != nil || sameDir {
 		return err
 	}
-	return syncDir(filepath.Dir(from))
+	return disk.SyncDir(filepath.Dir(from))
 }
 
 // renameIfFree is for systems that cannot check and rename in one step.
@@ -151,13 +149,13 @@ func renameIfFree(from, to string) error {
 func (l *local) Remove(path string) error {
 	err := os.Remove(path)
 	if err == nil {
-		err = syncDir(filepath.Dir(path))
+		err = disk.SyncDir(filepath.Dir(path))
 	}
 	return localError("remove", path, err)
 }
 
 func (l *local) SyncName(path string) error {
-	err := syncDir(filepath.Dir(path))
+	err := disk.SyncDir(filepath.Dir(path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -165,14 +163,6 @@ func (l *local) SyncName(path string) error {
 }
 
 func (l *local) Close() error { return nil }
-
-func syncDir(dir string) error {
-	d, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(d.Sync(), d.Close())
-}
 
 func inode(info fs.FileInfo) uint64 {
 	return info.Sys().(*syscall.Stat_t).Ino

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/sluice-agent/sluice/internal/disk"
 )
 
 // writeBackBytes is how much is written before the disk is told to start on it,
@@ -55,7 +57,7 @@ func (f *localFile) sync() error {
 	}
 	f.synced, f.handedOver = f.written, f.written
 	if !f.nameSynced {
-		if err := syncDir(filepath.Dir(f.f.Name())); err != nil {
+		if err := disk.SyncDir(filepath.Dir(f.f.Name())); err != nil {
 			return err
 		}
 		f.nameSynced = true

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -125,14 +126,15 @@ func (p *positionFile) resume(ctx context.Context) (startingPoint, error) {
 	return start, nil
 }
 
-// read returns the file's content and a digest that tells missing from empty.
+// read returns the file's content and a digest that tells missing from empty. It
+// syncs the folder, so that a power cut cannot bring back an earlier content.
 func (p *positionFile) read() (content, digest []byte, err error) {
 	content, err = os.ReadFile(p.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, make([]byte, sha256.Size), nil
 	}
 	sum := sha256.Sum256(content)
-	return content, sum[:], err
+	return content, sum[:], errors.Join(err, disk.SyncDir(filepath.Dir(p.path)))
 }
 
 // parsePositions returns the entries before any error too.

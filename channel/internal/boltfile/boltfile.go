@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -58,17 +59,30 @@ func Create(path string, state State, prepare func(temp string) error) (*DB, err
 	if err != nil {
 		return nil, err
 	}
-	return Open(path)
+	return open(path, os.O_RDWR)
 }
 
 // Open opens an existing file for writing.
 func Open(path string) (*DB, error) {
-	return open(path, os.O_RDWR)
+	return openSynced(path, os.O_RDWR)
 }
 
 // OpenReadOnly opens a file for reading.
 func OpenReadOnly(path string) (*DB, error) {
-	return open(path, os.O_RDONLY)
+	return openSynced(path, os.O_RDONLY)
+}
+
+// openSynced makes what it finds durable. A process that was killed may have
+// left the file's last transaction, or its name, only in the page cache.
+func openSynced(path string, flag int) (*DB, error) {
+	db, err := open(path, flag)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(db.File.Sync(), disk.SyncDir(filepath.Dir(path))); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
 }
 
 func open(path string, flag int) (*DB, error) {
