@@ -40,7 +40,7 @@ func TestRetryBacksOffAndLogsLittle(t *testing.T) {
 		began, tries := time.Now(), 0
 		err := env.Retry(t.Context(), "work", func() error {
 			if tries++; time.Since(began) < outage {
-				return fmt.Errorf("cause %d", tries)
+				return fmt.Errorf("cause %c", 'A'+tries)
 			}
 			return nil
 		})

@@ -2,6 +2,7 @@ package component
 
 import (
 	"context"
+	"regexp"
 	"time"
 )
 
@@ -11,6 +12,9 @@ const (
 	// loggedCauses is how many different errors are logged in one quietPeriod.
 	loggedCauses = 3
 )
+
+// numbers, as in the name of each try's new file, do not make an error a different one.
+var numbers = regexp.MustCompile(`\d+`)
 
 // Retry calls try until it succeeds, with growing waits in between. It logs
 // failures without flooding, and the recovery. It tries at least once; when ctx
@@ -39,9 +43,9 @@ func (e *Env) Retry(ctx context.Context, what string, try func() error) error {
 		if time.Since(period) >= quietPeriod {
 			period, logged = time.Now(), map[string]bool{}
 		}
-		if cause := err.Error(); !logged[cause] && len(logged) < loggedCauses {
+		if cause := numbers.ReplaceAllString(err.Error(), ""); !logged[cause] && len(logged) < loggedCauses {
 			logged[cause] = true
-			e.Log.Warn("cannot "+what+"; will keep trying", "error", cause, "tries", tries)
+			e.Log.Warn("cannot "+what+"; will keep trying", "error", err, "tries", tries)
 		}
 		select {
 		case <-ctx.Done():
