@@ -1,6 +1,8 @@
 package taildir
 
 import (
+	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -41,13 +43,21 @@ func (g *group) dirs() ([]string, error) {
 	}
 	// Under **, a link back up the tree would never end.
 	var options []doublestar.GlobOption
-	if strings.Contains(g.dir, "**") {
+	deep := strings.Contains(g.dir, "**")
+	if deep {
 		options = append(options, doublestar.WithNoFollow())
 	}
-	dirs, err := doublestar.FilepathGlob(g.dir+"/", options...)
-	for i, dir := range dirs {
-		dirs[i] = filepath.Clean(dir)
-	}
+	base, pattern := doublestar.SplitPattern(g.dir)
+	var dirs []string
+	err := doublestar.GlobWalk(os.DirFS(base), pattern, func(name string, entry fs.DirEntry) error {
+		if entry.IsDir() || !deep && entry.Type() == fs.ModeSymlink {
+			dir := filepath.Join(base, name)
+			if info, err := os.Stat(dir); err == nil && info.IsDir() {
+				dirs = append(dirs, dir)
+			}
+		}
+		return nil
+	}, options...)
 	return dirs, err
 }
 

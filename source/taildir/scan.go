@@ -136,6 +136,14 @@ func (s *survey) stat(path string) fs.FileInfo {
 	return info
 }
 
+// leadsTo returns nil unless path is a name of f.
+func (s *survey) leadsTo(path string, f *file) fs.FileInfo {
+	if info := s.stat(path); info != nil && inodeOf(info) == f.inode {
+		return info
+	}
+	return nil
+}
+
 // recognise updates the known file at path, if there is one. g is the group
 // that matches path, or nil.
 func (s *survey) recognise(path string, info fs.FileInfo, g *group) bool {
@@ -145,7 +153,7 @@ func (s *survey) recognise(path string, info fs.FileInfo, g *group) bool {
 			return false
 		}
 	}
-	if f.scan == s.scans { // a second link
+	if f.scan == s.scans || f.Path != path && s.leadsTo(f.Path, f) != nil { // a second link
 		s.byPath[path] = f
 		return true
 	}
@@ -194,7 +202,7 @@ func (s *survey) followMoved() {
 		if f.scan == s.scans || f.forgotten || f.inode == (inode{}) {
 			continue
 		}
-		if info := s.stat(f.Path); info != nil && inodeOf(info) == f.inode {
+		if info := s.leadsTo(f.Path, f); info != nil {
 			s.recognise(f.Path, info, nil)
 			continue
 		}

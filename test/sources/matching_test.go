@@ -47,6 +47,7 @@ func TestPatterns(t *testing.T) {
 		`in/a.log*`:        "in/a.log",
 		`in/z[1]/.*`:       "in/z[1]/d.log",
 		`in/*/.*\\.log`:    "in/x/b.log in/z[1]/d.log",
+		`in/z[1]/**/.*`:    "in/z[1]/d.log",
 		`i*/z[1]/.*`:       "in/z[1]/d.log",
 		`in/**/\\w+\\.log`: "in/a.log in/x/b.log in/x/y/c.log in/z[1]/d.log",
 		`in/**/y/.*`:       "in/x/y/c.log",
