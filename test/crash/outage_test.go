@@ -136,7 +136,7 @@ func testKafkaFailures(t *testing.T, k *services.Kafka) {
 		rig.Must(t, err)
 		rig.Must(t, leader.Kill())
 		o.awaitFlow(serverPatience)
-		o.awaitWarning(regexp.QuoteMeta(leader.Addr()))
+		o.awaitWarning("(from=|broker |dial tcp )" + regexp.QuoteMeta(leader.Addr()))
 		rig.Must(t, k.StartAll(t.Context()))
 	})
 	run("all brokers down", keyedByLog, func(t *testing.T, o *outage, _ realTopic) {

@@ -186,9 +186,12 @@ func (t *trial) inject(at int, f fault) (step, bool) {
 		t.T.Errorf("the position file has %d bytes as read, of %d", read, t.app.bytes.Load())
 	}
 
-	t.write(2)
-	t.run(func(step) answer { return proceed }).WantStatus(0)
-	cutPower(loseAll)(t) // success means that all is durable
-	t.verify(t.Rig, t.outputs, t.app.written)
+	// Success means that all is durable: the output, and what keeps the next run from repeating it.
+	for _, lines := range []int{2, 0} {
+		t.write(lines)
+		t.run(func(step) answer { return proceed }).WantStatus(0)
+		cutPower(loseAll)(t)
+		t.verify(t.Rig, t.outputs, t.app.written)
+	}
 	return hit, hit != step{}
 }
