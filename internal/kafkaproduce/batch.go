@@ -63,8 +63,9 @@ type batch struct {
 	closed bool
 	// maybeStored says that an earlier try may have reached the partition.
 	maybeStored bool
-	// err is the outcome of the last try.
-	err error
+	// leader is the address that the last try went to, and err its outcome.
+	leader string
+	err    error
 }
 
 func (b *batch) add(block channel.Block, size int) {

@@ -32,10 +32,17 @@ func (s *kafkaSink) send() error {
 func (s *kafkaSink) sendOnce() error {
 	byLeader := map[*sarama.Broker][]*batch{}
 	for _, b := range s.pending {
-		var leader *sarama.Broker
-		if leader, b.err = s.client.Leader(b.Topic, b.Partition); b.err == nil {
-			byLeader[leader] = append(byLeader[leader], b)
+		leader, err := s.client.Leader(b.Topic, b.Partition)
+		if err != nil {
+			b.err = err
+			continue
 		}
+		if b.leader != "" && b.leader != leader.Addr() {
+			s.env.Warn("a partition has a new leader", slog.String("topic", b.Topic), slog.Int("partition", int(b.Partition)),
+				slog.String("from", b.leader), slog.String("to", leader.Addr()), slog.Any("cause", b.err))
+		}
+		b.leader, b.err = leader.Addr(), nil
+		byLeader[leader] = append(byLeader[leader], b)
 	}
 	var requests sync.WaitGroup
 	for leader, batches := range byLeader {
