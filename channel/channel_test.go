@@ -138,6 +138,7 @@ func TestRestoredCheckpointPutsNotesInDoubt(t *testing.T) {
 			c.drain()
 			c.close()
 			must(t, os.WriteFile(path, old, 0o600))
+			must(t, os.RemoveAll(filepath.Join(dir, "channels"))) // the data alone must show it
 
 			c = open(t, dir, keys)
 			c.store("e")

@@ -100,8 +100,18 @@ func (s *store) reconcile() (channel.Contents, error) {
 		}
 		delivered, gone = nil, removed
 	}
+	w := s.readWitness()
+	restored := id == s.id && w.Delivered > uint64(delivered.Len())
+	if restored {
+		s.env.Log.Warn("the checkpoint is older than the last run left it, so events may be repeated")
+	}
+	if w.End > s.end {
+		s.env.Log.Error("the channel's folders are older than the last run left them; of the events that they lack, "+
+			"those that were not delivered are lost", "events", w.End-s.end)
+		gone, s.end = channel.Union(gone, channel.Span(s.end, w.End)), w.End
+	}
 	delivered = channel.Union(delivered, gone)
-	doubt := id != s.id || len(gone) > 0
+	doubt := id != s.id || restored || len(gone) > 0
 	if doubt {
 		for _, note := range notes {
 			note.InDoubt, note.Holds = true, nil

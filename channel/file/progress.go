@@ -35,6 +35,7 @@ func (s *store) commit(delivered channel.Set, notes map[string]*channel.Note, ch
 	s.mu.Lock()
 	s.delivered = delivered
 	s.mu.Unlock()
+	s.writeWitness()
 	s.trim()
 	return nil
 }
@@ -85,6 +86,7 @@ func (s *store) saveEnd() {
 	if err := s.save(boltfile.State{}); err != nil {
 		s.env.Warn("cannot record in the checkpoint how many events the data files hold", slog.Any("error", err))
 	}
+	s.writeWitness()
 }
 
 func (s *store) closeCheckpoint() error {

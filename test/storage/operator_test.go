@@ -93,6 +93,10 @@ func TestOperatorActions(t *testing.T) {
 			do:   func(s *scene) { s.backup.restore(s.Rig, "data1", "data2") },
 			said: "200 events were lost", losses: true,
 		},
+		"restore all folders": {
+			do:   func(s *scene) { s.backup.restore(s.Rig, "checkpoint", "data1", "data2") },
+			said: "folders are older than the last run left them", losses: true,
+		},
 		"wipe the first data folder":  {do: func(s *scene) { remove(s.Rig, "data1") }, said: "events are lost", losses: true},
 		"wipe the second data folder": {do: func(s *scene) { remove(s.Rig, "data2") }, said: "events are lost", losses: true},
 		"drop a folder from dataDirs": {do: func(s *scene) {
