@@ -1,9 +1,10 @@
 // Package taildir is the source that follows growing and rotating files.
 //
-// One goroutine owns all state. It looks at the folders (scan.go), decides what
-// a newly seen file is (family.go) and reads a block of each file in turn
-// (read.go). Notifications only tell it when to look. Flume's position file is
-// kept beside the channels' cursors (positions.go).
+// One goroutine owns all state. It looks at the folders (scan.go), takes on new
+// files (add.go), decides whether they are known ones in a new place (family.go,
+// packed.go), reads a block of each file in turn (read.go) and lets go of quiet
+// and deleted ones (sweep.go). Notifications only tell it when to look. Flume's
+// position file is kept beside the channels' cursors (positions.go).
 package taildir
 
 import (

@@ -61,6 +61,7 @@ func (t *tailer) detach(f *file, now time.Time) {
 	delete(t.byInode, f.inode)
 	f.inode, f.Truncated, f.lost = inode{}, true, now
 	f.size = max(f.extent, f.Seen)
+	f.Packed, f.Length = 0, 0
 	t.save(f)
 	t.rescan = true
 	for _, other := range f.family.files {
@@ -171,9 +172,8 @@ func (t *tailer) holdIfCopy(f *file, now time.Time) (bool, error) {
 	if due := f.modified.Add(copyTime); now.Before(due) && now.Sub(f.changed) < copyTime {
 		if t.env.Once {
 			t.env.Log.Warn("a file looks like a copy for a rotation that is under way, so it waits for the next run", "file", f.Path)
-		} else {
-			f.due = now.Add(time.Second)
 		}
+		t.lookAgain(f, now)
 		return true, nil
 	}
 	if f.Name == f.Path { // the operator's pattern asks for it
@@ -190,8 +190,7 @@ func (t *tailer) holdIfCopy(f *file, now time.Time) (bool, error) {
 	return true, f.skipTo(f.size)
 }
 
-// inherit moves old, which is gone, to the inode of f if that holds what old
-// has read, and drops f.
+// inherit moves old, which is gone, to f if that holds what old has read.
 func (t *tailer) inherit(old, f *file) (bool, error) {
 	// A copy lacks what was written between the copy and the truncation. Only its
 	// head can be compared, so its age must tell it from a later file's copy.
@@ -205,9 +204,17 @@ func (t *tailer) inherit(old, f *file) (bool, error) {
 		return false, err
 	}
 	t.env.Log.Info("a new file holds what was read from an earlier one, so only the rest of it is read", "file", f.Path, "earlier", old.Path)
+	f.fingerprint = p
+	t.move(old, f)
+	return true, nil
+}
+
+// move makes old go on in the place of f, and drops f.
+func (t *tailer) move(old, f *file) {
 	t.close(old)
 	delete(t.byInode, old.inode)
-	old.inode, old.fingerprint, old.Path, old.Name, old.group = f.inode, p, f.Path, f.Name, f.group
+	old.inode, old.fingerprint, old.Path, old.Name, old.group = f.inode, f.fingerprint, f.Path, f.Name, f.group
+	old.Packed, old.Length = f.Packed, f.Length
 	old.fd, f.fd = f.fd, nil
 	old.size, old.owed, old.stopAt, old.modified, old.changed, old.scan = f.size, f.size, f.stopAt, f.modified, f.changed, f.scan
 	old.deleted, old.Truncated, old.lost, old.unread = f.deleted, false, time.Time{}, true
@@ -215,7 +222,6 @@ func (t *tailer) inherit(old, f *file) (bool, error) {
 	t.drop(f)
 	t.byInode[old.inode], t.byPath[old.Path] = old, old
 	t.save(old)
-	return true, nil
 }
 
 // skipHole vets f, starting it after any leading zero bytes. A writer that does

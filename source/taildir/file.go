@@ -49,6 +49,10 @@ type stored struct {
 	Cut int64 `json:"cut,omitempty"`
 	// Grew is when Seen last did, in epoch seconds.
 	Grew int64 `json:"grew,omitempty"`
+	// Packed is, for a rotation that gzip has packed, its time of last change in
+	// epoch nanoseconds, and Length is that of its content.
+	Packed int64 `json:"packed,omitempty"`
+	Length int64 `json:"length,omitempty"`
 	// Truncated says that the content went from under the inode.
 	Truncated bool `json:"truncated,omitempty"`
 }
@@ -83,7 +87,7 @@ type file struct {
 	due    time.Time
 	// vetted says that the file is known to be no copy of another.
 	vetted bool
-	// ignored says that it holds no lines, being compressed.
+	// ignored says that it is compressed, and cannot be read.
 	ignored bool
 	// latecomer says that its family was known before it, so it may be a copy.
 	latecomer bool
@@ -114,7 +118,7 @@ type storedJSON struct {
 
 func (s stored) encode() []byte {
 	j := storedJSON{stored: s}
-	if !utf8.ValidString(s.Path + s.Name + s.Family) {
+	if !utf8.ValidString(s.Path) || !utf8.ValidString(s.Name) || !utf8.ValidString(s.Family) {
 		j.Raw = [][]byte{[]byte(s.Path), []byte(s.Name), []byte(s.Family)}
 	}
 	data, _ := json.Marshal(j) // nothing in it can fail to encode
@@ -132,6 +136,10 @@ func decodeStored(data []byte) (stored, error) {
 
 // observe takes in the result of a stat.
 func (f *file) observe(info fs.FileInfo, now time.Time) {
+	if f.Packed != 0 {
+		f.modified = info.ModTime()
+		return
+	}
 	if f.modified.IsZero() {
 		f.stopAt = info.Size()
 	} else if info.Size() < f.size {
@@ -156,6 +164,12 @@ var errMoved = errors.New("the file has moved")
 
 // acquire opens f unless it is held open, and takes a fresh look at it.
 func (t *tailer) acquire(f *file, now time.Time) error {
+	if f.Packed != 0 {
+		if f.fd != nil {
+			return nil
+		}
+		return t.unpack(f)
+	}
 	if f.fd != nil {
 		info, err := f.fd.Stat()
 		if err == nil {
@@ -198,7 +212,7 @@ func openFile(path string) (*os.File, fs.FileInfo, error) {
 // release keeps f open, so that it can be finished even if it is deleted, as
 // long as there are descriptors to spare.
 func (t *tailer) release(f *file) {
-	if t.held > t.maxHeld && !f.deleted {
+	if t.held > t.maxHeld && !f.deleted && f.Packed == 0 {
 		t.close(f)
 	}
 }

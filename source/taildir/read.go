@@ -3,13 +3,10 @@ package taildir
 import (
 	"bytes"
 	"errors"
-	"fmt"
-	"io"
 	"strconv"
 	"time"
 
 	"github.com/sluice-agent/sluice/event"
-	"github.com/sluice-agent/sluice/reject"
 )
 
 // read returns f's next events, or nil.
@@ -19,29 +16,42 @@ func (t *tailer) read(f *file, now time.Time) *event.Batch {
 	switch {
 	case errors.Is(err, errMoved):
 		// The scan finds where to, and asks for another turn.
-		t.rescan, f.modified, f.unread, f.due = true, time.Unix(0, 0), false, time.Time{}
-		if !t.env.Once {
-			f.due = now.Add(retryTime)
-		}
+		t.rescan, f.modified = true, time.Unix(0, 0)
+		t.lookAgain(f, now)
 		return nil
 	case errors.Is(err, errReplaced):
 		t.env.Log.Info("a file was truncated or replaced, so it is read from its start", "file", f.Path)
 		t.detach(f, now)
 		return nil
+	case errors.Is(err, errDamaged):
+		t.env.Log.Warn("skipping a compressed file", "file", f.Path, "error", err)
+		t.env.Count("compressed files skipped", 1)
+		f.ignored, err = true, nil
 	case err != nil:
 		if f.failure == nil || f.failure.Error() != err.Error() {
 			t.env.Log.Warn("cannot go on in a file; will keep trying", "file", f.Path, "error", err)
 		}
-		f.unread, f.due = false, time.Time{}
-		if !t.env.Once {
-			f.due = now.Add(retryTime)
-		}
+		t.lookAgain(f, now)
 	}
 	f.failure = err
 	return b
 }
 
+// lookAgain ends f's turn, and gives it another soon unless this is a single pass.
+func (t *tailer) lookAgain(f *file, now time.Time) {
+	f.unread, f.due = false, time.Time{}
+	if !t.env.Once {
+		f.due = now.Add(retryTime)
+	}
+}
+
 func (t *tailer) readOpen(f *file, now time.Time) (*event.Batch, error) {
+	if f.Packed != 0 && f.fd == nil {
+		f.unread, f.due = false, time.Time{}
+		if needed, err := t.needsUnpacking(f, now); !needed {
+			return nil, err
+		}
+	}
 	if err := t.acquire(f, now); err != nil {
 		return nil, err
 	}
@@ -163,6 +173,8 @@ func (t *tailer) cut(f *file, data, head []byte, atEnd, full bool, now time.Time
 func (t *tailer) partialIsDue(f *file, now time.Time) bool {
 	timeout := t.partialTimeout
 	switch {
+	case f.Packed != 0:
+		return true
 	case t.env.Once:
 		return f.deleted
 	case f.deleted && (timeout == 0 || timeout > graceTime):
@@ -198,48 +210,4 @@ func (t *tailer) addHeaders(f *file, b *event.Batch, start int64) {
 		values[i], from = event.Value{Text: text[from:to], Present: true}, to
 	}
 	b.SetColumn("byteoffset", values)
-}
-
-// passLongLine looks one block further for the end of the overlong line at f's
-// position. Once that is found, it copies the line to the set-aside store.
-func (t *tailer) passLongLine(f *file, end int64, now time.Time) error {
-	lineFeed := int64(len(f.charset.LineFeed()))
-	from := f.noLineEndBefore - lineFeed
-	data, err := readAt(f.fd, from, int(min(maxBlock, max(end-from, 0))))
-	if err != nil {
-		return err
-	}
-	if _, err := f.takeIn(data, from, now); err != nil {
-		return err
-	}
-	next := from + int64(len(data))
-	bodyEnd := next
-	if n := f.charset.LineEnd(data); n >= 0 {
-		next = from + int64(n)
-		bodyEnd = next - lineFeed
-		if bytes.HasSuffix(data[:int64(n)-lineFeed], []byte(f.charset.CarriageReturn())) {
-			bodyEnd -= lineFeed
-		}
-	} else if f.unread = next < end && len(data) == maxBlock; f.unread || !t.partialIsDue(f, now) {
-		f.noLineEndBefore = max(f.noLineEndBefore, next-(next-from)%lineFeed)
-		return nil
-	} else {
-		f.Cut = next
-	}
-
-	b := event.Of("")
-	b.Positions = []int64{next}
-	t.addHeaders(f, b, f.position)
-	err = t.env.SetAside(reject.Event{
-		ID:       fmt.Sprintf("%s-%d", f.id, f.position),
-		Reason:   fmt.Sprintf("the line at byte %d of %s has %d bytes, and maxLineBytes is %d", f.position, f.Path, bodyEnd-f.position, t.maxLine),
-		Received: now.UnixMilli(),
-		Headers:  b.HeaderMap(0),
-	}, io.NewSectionReader(f.fd, f.position, bodyEnd-f.position))
-	if err != nil {
-		return err
-	}
-	f.position, f.noLineEndBefore, f.unread = next, 0, true
-	t.save(f)
-	return nil
 }

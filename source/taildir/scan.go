@@ -2,11 +2,8 @@ package taildir
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,8 +37,10 @@ func (t *tailer) nextScan() time.Time {
 // A sighting is an unknown file.
 type sighting struct {
 	path     string
-	group    *group // nil if it is only a rotation of a matched name
 	modified time.Time
+	// Either a group matches it, or it is only the rotation of a matched name.
+	group      *group
+	rotationOf string
 }
 
 // A survey is the state of one scan.
@@ -112,16 +111,21 @@ func (s *survey) listFolders() {
 			i := slices.IndexFunc(groups[dir], func(g *group) bool { return g.name.MatchString(entry.Name()) })
 			switch {
 			case entry.IsDir() || s.positions.owns(path):
-			case i < 0:
+			case i < 0 || s.isPackedRotation(path):
 				s.others[dir] = append(s.others[dir], path)
 			default:
 				s.matched[path] = true
 				if info := s.stat(path); info != nil && !s.recognise(path, info, groups[dir][i]) {
-					s.unknown = append(s.unknown, sighting{path, groups[dir][i], info.ModTime()})
+					s.unknown = append(s.unknown, sighting{path: path, modified: info.ModTime(), group: groups[dir][i]})
 				}
 			}
 		}
 	}
+}
+
+func (s *survey) isPackedRotation(path string) bool {
+	plain, packed := strings.CutSuffix(path, packedSuffix)
+	return packed && s.rotatedFrom(plain, "", func(string) bool { return true }) != plain
 }
 
 // stat returns nil unless path is a regular file.
@@ -152,6 +156,13 @@ func (s *survey) recognise(path string, info fs.FileInfo, g *group) bool {
 		if f = s.remounted(path, inodeOf(info)); f == nil {
 			return false
 		}
+	}
+	// Short of unpacking it, this is what tells a packed file from a reused inode.
+	if f.Packed != 0 && (f.Packed != info.ModTime().UnixNano() || g != nil) {
+		if f != s.putting {
+			s.detach(f, s.now)
+		}
+		return f == s.putting
 	}
 	if f.scan == s.scans || f.Path != path && s.leadsTo(f.Path, f) != nil { // a second link
 		s.byPath[path] = f
@@ -240,8 +251,10 @@ func (s *survey) findRotated() {
 	}
 	for _, paths := range s.others {
 		for _, path := range paths {
-			name := s.rotatedFrom(path, "", isFamily)
-			if name == path || s.byPath[path] != nil {
+			plain, packed := strings.CutSuffix(path, packedSuffix)
+			name := s.rotatedFrom(plain, "", isFamily)
+			// While the plain file is there, packing may be under way.
+			if name == plain || s.byPath[path] != nil || packed && s.stat(plain) != nil {
 				continue
 			}
 			info := s.stat(path)
@@ -250,176 +263,9 @@ func (s *survey) findRotated() {
 			}
 			family := s.families[name]
 			_, imported := s.importedAs(inodeOf(info), path, name)
-			if imported || family != nil && family.rotates && info.ModTime().UnixNano() >= family.since {
-				s.unknown = append(s.unknown, sighting{path, nil, info.ModTime()})
+			if imported && !packed || family != nil && family.rotates && info.ModTime().UnixNano() >= family.since {
+				s.unknown = append(s.unknown, sighting{path: path, modified: info.ModTime(), rotationOf: name})
 			}
 		}
-	}
-}
-
-// addUnknown starts to follow the new files, oldest first.
-func (s *survey) addUnknown() {
-	// A rotated name is the longer one, and the older file.
-	slices.SortFunc(s.unknown, func(a, b sighting) int {
-		return cmp.Or(a.modified.Compare(b.modified), cmp.Compare(len(b.path), len(a.path)), cmp.Compare(a.path, b.path))
-	})
-	for _, u := range s.unknown {
-		switch err := s.add(u); {
-		case errors.Is(err, errMoved):
-			s.rescan = true
-		case err != nil:
-			s.problems[u.path] = err
-		}
-	}
-	// What is left of the position file names files that are gone.
-	if len(s.problems) == 0 && !s.rescan {
-		s.imported, s.restored = nil, nil
-	}
-}
-
-func (s *survey) add(u sighting) error {
-	fd, info, err := openFile(u.path)
-	if err != nil {
-		return err
-	}
-	if s.recognise(u.path, info, u.group) {
-		return fd.Close()
-	}
-	name := s.familyOf(u)
-	s.lastID = max(s.lastID+1, s.now.UnixNano())
-	f := &file{id: fmt.Sprintf("%016x", s.lastID), group: u.group, fd: fd, found: s.now, scan: s.scans}
-	f.inode, f.Path, f.Name = inodeOf(info), u.path, u.path
-	if u.group == nil {
-		f.Name, f.group = name, s.groupOf(name)
-	}
-	s.held++
-	f.observe(info, s.now)
-	if err := s.setStart(f, name); err != nil {
-		s.close(f)
-		return err
-	}
-	f.latecomer = s.families[name] != nil && s.families[name].scan != s.scans
-	s.join(f, name, min(f.modified.UnixNano(), s.now.UnixNano()))
-	if u.group == nil && !f.family.rotates {
-		f.family.rotates, s.rescan = true, true
-	}
-	s.byInode[f.inode], s.byPath[f.Path] = f, f
-	s.undeclared = true
-	s.save(f)
-	s.release(f)
-	s.env.Log.Debug("following a file", "file", f.Path, "position", f.position)
-	return nil
-}
-
-// familyOf names the family of a new file.
-func (s *survey) familyOf(u sighting) string {
-	exists := func(name string) bool { return u.group == nil || s.matched[name] || s.families[name] != nil }
-	if name := s.rotatedFrom(u.path, "", exists); name != u.path || s.families[name] != nil {
-		return name
-	}
-	if family := s.vacated[u.path]; family != nil {
-		return family.name
-	}
-	return s.rotatedFrom(u.path, filepath.Ext(u.path), exists)
-}
-
-// importedAs finds the position file's entry for a file, which may have been
-// rotated since.
-func (s *survey) importedAs(file inode, path, family string) (place, bool) {
-	for _, key := range []place{{path, file.Number}, {family, file.Number}} {
-		if _, ok := s.imported[key]; ok {
-			return key, true
-		}
-	}
-	return place{}, false
-}
-
-// setStart sets where a new file of the named family is first read.
-func (s *survey) setStart(f *file, family string) error {
-	if key, ok := s.importedAs(f.inode, f.Path, family); ok {
-		offset := s.imported[key]
-		delete(s.imported, key)
-		if offset > f.size {
-			return nil
-		}
-		return f.skipTo(offset)
-	}
-	if !s.skipping {
-		return nil
-	}
-	// A line that is half written is sent whole.
-	from := max(f.size-int64(maxBlock)/32, 0)
-	last, err := readAt(f.fd, from, int(f.size-from))
-	if err != nil {
-		return err
-	}
-	head, err := readAt(f.fd, 0, edgeLength)
-	if err != nil {
-		return err
-	}
-	charset, _ := s.charset.ForFile(head)
-	if i := strings.LastIndex(string(last), charset.LineFeed()); i >= 0 {
-		return f.skipTo(from + int64(i+len(charset.LineFeed())))
-	} else if from > 0 {
-		return f.skipTo(f.size)
-	}
-	return nil
-}
-
-// skipTo starts a file that has not been read at offset.
-func (f *file) skipTo(offset int64) error {
-	p, err := takeFingerprint(f.fd, offset, offset)
-	if err == nil {
-		f.fingerprint, f.position, f.vetted = p, offset, offset > 0
-	}
-	return err
-}
-
-// sweep closes files that are quiet and forgets those that are gone.
-func (t *tailer) sweep(now time.Time) {
-	var heldBytes int64
-	for _, f := range t.files {
-		quiet := now.Sub(f.changed)
-		done := !f.unread && f.due.IsZero() && f != t.putting
-		switch {
-		case f.forgotten:
-		case !f.lost.IsZero():
-			if now.Sub(f.lost) > graceTime && f != t.putting && !f.family.mayHaveHeir() {
-				t.forget(f)
-			}
-		case f.fd == nil:
-			// Its turn may be long in coming, and reports any failure.
-			if f.unread && f.remaining() > 0 && t.held < t.maxHeld {
-				_ = t.acquire(f, now)
-			}
-		case f.deleted && !done:
-			heldBytes += f.remaining()
-		case done && (quiet > t.idleTimeout || quiet > graceTime && t.held > t.maxHeld/2 || !f.deleted && t.held >= t.maxHeld):
-			t.close(f)
-		}
-	}
-	if heldBytes > maxBlock {
-		t.env.Warn("deleted files are held open until the channels have room for the rest of them", slog.Int64("unread_bytes", heldBytes))
-	}
-}
-
-// forget drops a file that is gone for good.
-func (t *tailer) forget(f *file) {
-	if f.remaining() > 0 {
-		t.reportUnread(f)
-	} else if f.scan == 0 || f.extent == 0 && f.Seen > 0 { // this run has not met what was read
-		// An old rotation is expected to go.
-		level := slog.LevelInfo
-		if f.Path == f.family.name {
-			level = slog.LevelWarn
-		}
-		t.env.Log.Log(context.Background(), level, "a file went while the agent was stopped; if it had grown meanwhile, that was not read",
-			"file", f.Path, "position", f.position)
-	}
-	t.drop(f)
-	// Should it be unpacked or restored one day, it is no new rotation.
-	if y := f.family; len(y.files) > 0 && len(t.problems) == 0 && !f.modified.IsZero() && !f.Truncated {
-		y.since = max(y.since, min(f.modified.UnixNano()+1, f.lost.UnixNano()))
-		t.save(y.files[len(y.files)-1])
 	}
 }

@@ -121,7 +121,7 @@ func (t *tailer) restore(cursors []channel.Cursor) {
 			t.save(f)
 			continue
 		}
-		f.vetted, f.size = f.Seen > 0, f.Seen
+		f.vetted, f.size, f.unread = f.Seen > 0, max(f.Seen, f.Length), f.Packed != 0
 		t.join(f, f.Family, f.Since)
 		f.family.since = max(f.family.since, f.Since)
 		// With nothing read, a copy and truncation would leave no trace in the file.

@@ -310,10 +310,10 @@ func TestFileThatWentWhileStoppedIsReported(t *testing.T) {
 
 func TestCompressedFilesAreNotSentAsLines(t *testing.T) {
 	f := newFlow(t, withRotations)
-	f.Write("in/a.log.1.gz", "\x1f\x8b\x08 and\nso on\n")
+	f.Write("in/a.log.old.gz", "\x1f\x8b\x08 and\nso on\n")
 	f.Write("in/a.log", "one\n")
 	agent := f.Start().AwaitLog("skipping a compressed file")
-	f.remove("in/a.log.1.gz")
+	f.remove("in/a.log.old.gz")
 	f.finish(agent, "one\n")
 }
 
