@@ -82,8 +82,8 @@ func killRepeatedly(t *testing.T, f flow, pause, linger time.Duration) {
 	t.Logf("%d kills, %d of them during the start; %d runs delivered; %d files recovered, %d of them cut back; %d lines in %d files",
 		*kills, atStart, progressed, len(recoveredFile.FindAllString(logs.String(), -1)), len(cutFile.FindAllString(logs.String(), -1)),
 		app.lines.Load(), len(app.written))
-	for i, found := range f.verify(r, outputs, app.written) {
-		t.Logf("output %d: %v", i+1, found)
+	if found := f.verify(r, outputs, app.written); !t.Failed() {
+		t.Logf("counts by output: %q", found)
 	}
 	wantNoAlarm(t, logs.String())
 }

@@ -81,8 +81,8 @@ func testHDFSFailures(t *testing.T, h *services.HDFS) {
 		t.Run(name, func(t *testing.T) {
 			r := rig.New(t)
 			app, out := newApplication(r), newHDFSFolder(r, h, "out")
-			// A file is one block, and open for about a second.
-			o := startOutage(app, out, &app.bytes, filesSink("k1", "c1", out.url(), "hdfs.rollCount = 4321"))
+			// A file is one block, and open for about two seconds.
+			o := startOutage(app, out, &app.bytes, filesSink("k1", "c1", out.url(), "hdfs.rollCount = 9876"))
 			fail(t, o, out)
 			await(r, "failed files to be recovered", serverPatience, func() bool { return out.inUse() <= 1 })
 			o.finish()
