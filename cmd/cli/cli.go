@@ -21,6 +21,7 @@ import (
 	_ "github.com/sluice-agent/sluice/sink/logger"
 	_ "github.com/sluice-agent/sluice/sink/null"
 	_ "github.com/sluice-agent/sluice/source/exec"
+	_ "github.com/sluice-agent/sluice/source/kafka"
 	_ "github.com/sluice-agent/sluice/source/taildir"
 )
 

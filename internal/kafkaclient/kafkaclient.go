@@ -34,11 +34,13 @@ func Defaults(brokers []string) Settings {
 }
 
 // Configure declares and reads a component's connection keys. prefix is that of
-// the keys which Flume passes to its client.
-func Configure(s *conf.Section, prefix string) Settings {
+// the keys which Flume passes to its client, and options amend the key that
+// lists the brokers.
+func Configure(s *conf.Section, prefix string, options ...conf.Option) Settings {
 	const key = "kafka.bootstrap.servers"
+	options = append([]conf.Option{conf.Required(), conf.Old("brokerList")}, options...)
 	var brokers []string
-	for _, broker := range s.Names(key, "Brokers as `host:port`, separated by commas.", conf.Required(), conf.Old("brokerList")) {
+	for _, broker := range s.Names(key, "Brokers as `host:port`, separated by commas.", options...) {
 		// Java's client ignores a listener's name in front.
 		if _, address, ok := strings.Cut(broker, "://"); ok {
 			broker = address
