@@ -11,6 +11,7 @@ import (
 
 	// The stock components register themselves.
 	_ "github.com/sluice-agent/sluice/channel/file"
+	_ "github.com/sluice-agent/sluice/channel/kafka"
 	_ "github.com/sluice-agent/sluice/channel/memory"
 	_ "github.com/sluice-agent/sluice/interceptor/host"
 	_ "github.com/sluice-agent/sluice/interceptor/static"

@@ -11,7 +11,8 @@ import (
 )
 
 // ErrMalformed reports a value that is not one whole event record.
-var ErrMalformed = errors.New("it is not an event in Flume's Avro format")
+var ErrMalformed = errors.New("it is not an event in Flume's Avro format; " +
+	"for plain values, set the channel's parseAsFlumeEvent or the source's useFlumeEventFormat to false")
 
 // Append appends the record of an event to dst.
 func Append(dst []byte, headers []event.Header, body []byte) []byte {

@@ -2,6 +2,7 @@
 package kafka
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sluice-agent/sluice/conf"
@@ -38,6 +39,9 @@ func configure(s *conf.Section) source.Open {
 	setTopic := s.Bool("setTopicHeader", true, "Give events a header with their topic.")
 	if name := s.String("topicHeader", "topic", "Name of that header."); setTopic {
 		c.Headers.Topic = name
+		s.DeclareOrigin(conf.Origin{Header: name, Matches: func(topic string) bool {
+			return c.Pattern != nil && c.Pattern.MatchString(topic) || c.Pattern == nil && slices.Contains(c.Topics, topic)
+		}})
 	}
 	c.Headers.Copied = s.Prefixed("header.", "<header>", "Name of the record header that this event header is copied from.")
 

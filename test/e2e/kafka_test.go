@@ -222,3 +222,23 @@ func TestAFullSetAsideStoreStopsTheFlowUntilPurgedOrToldToDrop(t *testing.T) {
 	k.Once("--rejects-limit", "12000", "--rejects-drop").WantSaid("1 dropped as the set-aside store is full")
 	k.wantValues("logs", "after\nlast\n")
 }
+
+func TestEventsNeverGoBackToTheTopicThatTheyCameFrom(t *testing.T) {
+	k := newFakeKafka(t)
+	k.configure("logs", "")
+	k.Write("in/a.log", rig.Lines(0, 10))
+	k.Once()
+	relay := under("sources.r1", "type = org.apache.flume.source.kafka.KafkaSource", "kafka.topics = logs", "kafka.bootstrap.servers = "+k.ListenAddrs()[0])
+	k.configure("other", relay)
+	k.Once()
+	k.wantValues("logs", rig.Lines(0, 10))
+	k.wantValues("other", rig.Lines(0, 10))
+
+	// A header that an interceptor has changed still chooses.
+	k.configure("other", relay+"\n"+static("topic", "wide")+"\n"+under("sources.r1", "interceptors.i.preserveExisting = false", "kafka.consumer.group.id = second"))
+	k.Once()
+	k.wantValues("wide", rig.Lines(0, 10))
+
+	k.configure("", relay)
+	k.Command("check", "-f", "agent.conf").WantStatus(0).WantSaid("never ends")
+}

@@ -10,6 +10,7 @@ var flumeJars = jarSet{"flume", []string{
 	"org.apache.flume:flume-ng-node:" + FlumeVersion,
 	"org.apache.flume.flume-ng-sources:flume-taildir-source:" + FlumeVersion,
 	"org.apache.flume.flume-ng-channels:flume-file-channel:" + FlumeVersion,
+	"org.apache.flume.flume-ng-channels:flume-kafka-channel:" + FlumeVersion,
 	"org.apache.flume.flume-ng-sinks:flume-hdfs-sink:" + FlumeVersion,
 	"org.apache.flume.flume-ng-sinks:flume-ng-kafka-sink:" + FlumeVersion,
 	"org.apache.hadoop:hadoop-client-api:" + HadoopVersion,

@@ -49,6 +49,13 @@ var allCases = []benchCase{
 		targets:    []target{faster(5, "tuned Flume", flumeTuned), halfFluentBitCPU, peakMemory},
 	},
 	{
+		name: "kafka-channel", title: "TAILDIR > Kafka channel > local files",
+		flow:       throughKafka,
+		contenders: []contender{sluice, flumeTuned},
+		measure:    (*bench).throughput,
+		targets:    []target{faster(2, "tuned Flume", flumeTuned)},
+	},
+	{
 		name: "small-files", title: "TAILDIR > two file channels > HDFS with default rolls, and Kafka",
 		flow:       toSmallFilesAndKafka,
 		contenders: []contender{sluice, flume},

@@ -23,6 +23,17 @@ a1.sources.r1.filegroups.f1 = %s
 	switch t.flow {
 	case toLocal:
 		return source + wiring(t, 1) + streamSink("file://"+t.outputDir())
+	case throughKafka:
+		return source + fmt.Sprintf(`a1.sources.r1.channels = c1
+a1.channels = c1
+a1.sinks = k1
+a1.sinks.k1.channel = c1
+a1.channels.c1.type = org.apache.flume.channel.kafka.KafkaChannel
+a1.channels.c1.kafka.bootstrap.servers = %s
+a1.channels.c1.kafka.topic = %s
+a1.channels.c1.kafka.consumer.group.id = %[2]s
+a1.channels.c1.parseAsFlumeEvent = false
+`, t.brokers(), t.name) + streamSink("file://"+t.outputDir())
 	case toHDFS:
 		return source + wiring(t, 1) + streamSink(t.bench.hdfs.URL()+t.hdfsDir())
 	case toKafka:
@@ -90,6 +101,13 @@ a1.channels.c1.capacity = %d
 		return text + `a1.sinks.k1.flumeBatchSize = 10000
 a1.sinks.k1.kafka.producer.batch.size = 524288
 a1.sinks.k1.kafka.producer.linger.ms = 20
+`
+	}
+	if t.flow == throughKafka {
+		text += `a1.channels.c1.kafka.producer.batch.size = 524288
+a1.channels.c1.kafka.producer.linger.ms = 20
+a1.channels.c1.kafka.consumer.max.poll.records = 10000
+a1.channels.c1.kafka.consumer.max.partition.fetch.bytes = 4194304
 `
 	}
 	// The sink hands every event to a pool thread: keep that to one, with no timer.

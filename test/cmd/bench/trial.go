@@ -21,10 +21,11 @@ const (
 	toHDFS
 	toKafka
 	toSmallFilesAndKafka
+	throughKafka // to local files
 )
 
 func (f flow) usesHDFS() bool  { return f == toHDFS || f == toSmallFilesAndKafka }
-func (f flow) usesKafka() bool { return f == toKafka || f == toSmallFilesAndKafka }
+func (f flow) usesKafka() bool { return f == toKafka || f == toSmallFilesAndKafka || f == throughKafka }
 
 const (
 	// stallTimeout ends a run whose output has stopped growing.
@@ -96,7 +97,7 @@ func (t *trial) openOutputs(ctx context.Context) error {
 	if err := os.MkdirAll(t.outputDir(), 0o755); err != nil {
 		return err
 	}
-	if t.flow == toLocal {
+	if t.flow == toLocal || t.flow == throughKafka {
 		t.outputs = append(t.outputs, localFiles{t})
 	}
 	if t.flow.usesHDFS() {
