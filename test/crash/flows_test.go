@@ -43,6 +43,11 @@ var flows = []flow{
 		section("channels.m", "type = memory", "capacity = 500"), filesSink("k1", "m", "out"))},
 	{name: "Kafka", build: toFakeKafka("")},
 	{name: "Kafka with keys", build: toFakeKafka(keyedByLog)},
+	{name: "Kafka channel", mayRepeat: true, build: func(r *rig.Rig) (string, []output) {
+		k := newFakeTopic(r)
+		return join(keyedByLog, "a1.channels = q", "a1.sources.r1.channels = q", filesSink("k1", "q", "out"), section("channels.q", "type = kafka",
+			"kafka.bootstrap.servers = "+strings.Join(k.brokers, ","), "kafka.topic = "+k.name)), []output{localFolder{r, "out"}}
+	}},
 }
 
 func toFolder(config ...string) func(*rig.Rig) (string, []output) {
