@@ -31,6 +31,8 @@ type Channel struct {
 	// queue holds the entries that were put but are not stored yet.
 	queue      []Entry
 	queueBytes int
+	// writing is how many of those the writer is storing.
+	writing int
 	// queued and stored count entries, for Sync.
 	queued, stored uint64
 	// failure is that of the last try to store, if it failed.

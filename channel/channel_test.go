@@ -2,6 +2,7 @@ package channel_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -11,10 +12,12 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/sluice-agent/sluice/channel"
+	"github.com/sluice-agent/sluice/component"
 	"github.com/sluice-agent/sluice/event"
 )
 
@@ -146,6 +149,45 @@ func TestRestoredCheckpointPutsNotesInDoubt(t *testing.T) {
 				t.Fatalf("got %q and the note %+v, want %q and a note in doubt", got, c.notes["file"], want)
 			}
 		})
+	}
+}
+
+// An ailingStore fails until it is cured, and counts the entries that it then gets.
+type ailingStore struct {
+	channel.Store
+	cured   atomic.Bool
+	entries int
+}
+
+func (s *ailingStore) Append(entries []channel.Entry) error {
+	if !s.cured.Load() {
+		return syscall.ENOSPC
+	}
+	s.entries += len(entries)
+	return s.Store.Append(entries)
+}
+
+func TestMarksDoNotPileUpBeforeFailingStore(t *testing.T) {
+	config, store := configure(t, t.TempDir(), fileKeys), &ailingStore{}
+	openStore := config.Open
+	config.Open = func(env *component.Env) (_ channel.Store, contents channel.Contents, err error) {
+		store.Store, contents, err = openStore(env)
+		return store, contents, err
+	}
+	c := start(t, t.TempDir(), config)
+	c.Mark([]channel.Cursor{cursorAt("x", 0)})
+	if must(t, c.Drain(t.Context())); !errors.Is(c.Sync(t.Context()), syscall.ENOSPC) {
+		t.Fatal("a sync after the drain did not give the store's error")
+	}
+	for n := range int64(1000) {
+		c.Mark([]channel.Cursor{cursorAt("x", n)})
+	}
+	store.cured.Store(true)
+	for c.Sync(t.Context()) != nil { // until the next try
+		time.Sleep(time.Millisecond)
+	}
+	if cursors := c.Cursors("owner"); store.entries > 2 || len(cursors) != 1 || cursors[0].Position != 999 {
+		t.Fatalf("%d entries led to the cursors %v", store.entries, cursors)
 	}
 }
 

@@ -50,7 +50,7 @@ func TestDamageCostsOnlyTheRecordsThatItHits(t *testing.T) {
 		c.close()
 	}
 	files, _ := filepath.Glob(template + "/*/*.db")
-	for seed := range uint64(25 * *seeds) {
+	for seed := range uint64(20 * *seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()

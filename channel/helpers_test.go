@@ -51,6 +51,11 @@ type opened struct {
 // open opens a channel in dir. keys are separated by blanks, and @ in them is dir.
 func open(t *testing.T, dir, keys string) *opened {
 	t.Helper()
+	return start(t, dir, configure(t, dir, keys))
+}
+
+func configure(t *testing.T, dir, keys string) channel.Config {
+	t.Helper()
 	text := "a.channels=c\na.sinks=k\na.sinks.k.type=null\na.sinks.k.channel=c\n"
 	for key := range strings.FieldsSeq(keys) {
 		text += "a.channels.c." + strings.ReplaceAll(key, "@", dir) + "\n"
@@ -60,7 +65,12 @@ func open(t *testing.T, dir, keys string) *opened {
 	file, err := conf.Load([]string{path}, conf.Host{})
 	must(t, err)
 	config, _ := channel.Types.Configure(file.Agent("a").Channels[0])
+	return config
+}
 
+func start(t *testing.T, dir string, config channel.Config) *opened {
+	t.Helper()
+	var err error
 	c := &opened{t: t, log: &strings.Builder{}}
 	c.env = &component.Env{Settings: component.Settings{StateDir: dir}, Name: "c", Log: slog.New(slog.NewTextHandler(c.log, nil))}
 	c.Channel, c.notes, err = channel.Open(context.Background(), config, c.env)

@@ -53,6 +53,7 @@ func TestChannelAgreesWithModel(t *testing.T) {
 					positions: map[string]int64{}, notes: map[string]*channel.Note{},
 				}
 				m.open()
+				m.mark() // as every source does first; without any data file, notes are in doubt
 				steps := []func(){m.put, m.put, m.put, m.mark, m.take, m.take, m.take, m.take, m.commit, m.commit, m.commit, m.release}
 				for range 200 {
 					if m.random.IntN(40) == 0 {

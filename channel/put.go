@@ -2,6 +2,7 @@ package channel
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/sluice-agent/sluice/component"
@@ -88,11 +89,25 @@ func (c *Channel) enqueue(e Entry) {
 			c.positions[cursor.Stream] = cursor.Position
 		}
 	}
+	// Marks never wait, so they must not pile up before a store that fails.
+	if last := len(c.queue) - 1; c.failure != nil && last >= c.writing && e.Len() == 0 && c.queue[last].Len() == 0 {
+		c.queue[last].Cursors = latest(append(c.queue[last].Cursors, e.Cursors...))
+		return
+	}
 	c.queue = append(c.queue, e)
 	c.queueBytes += e.Size()
 	c.next = e.End()
 	c.queued++
 	c.notify()
+}
+
+// latest keeps the last cursor of each stream.
+func latest(cursors []Cursor) []Cursor {
+	byStream := map[Stream]Cursor{}
+	for _, cursor := range cursors {
+		byStream[cursor.Stream] = cursor
+	}
+	return slices.Collect(maps.Values(byStream))
 }
 
 // Sync waits until all that was put or marked before the call is in the store.
@@ -135,6 +150,7 @@ func (c *Channel) write() {
 			size += c.queue[n].Size()
 		}
 		group := c.queue[:n]
+		c.writing = n
 		c.mu.Unlock()
 		err := c.env.Retry(c.life, "store events", func() error { return c.tryAppend(group) })
 		c.mu.Lock()
