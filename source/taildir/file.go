@@ -143,7 +143,8 @@ func (f *file) observe(info fs.FileInfo, now time.Time) {
 	if f.modified.IsZero() {
 		f.stopAt = info.Size()
 	} else if info.Size() < f.size {
-		f.extent = max(f.extent, f.size)
+		// Its turn may be far off, and with nothing read would not show this.
+		f.extent, f.family.rotates = max(f.extent, f.size), true
 	}
 	if info.Size() != f.size || !info.ModTime().Equal(f.modified) || unlinked(info) != f.deleted {
 		f.size, f.modified, f.deleted = info.Size(), info.ModTime(), unlinked(info)

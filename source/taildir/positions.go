@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -59,11 +60,20 @@ type positionFile struct {
 	// decoded again, and current says that the file was written from them.
 	listed  map[string]*listing
 	current bool
+
+	mu sync.Mutex
+	// awaited holds each stream's latest cursor until that is listed. While it is
+	// empty the channels need not be asked.
+	awaited map[string]channel.Cursor
 }
 
 type listing struct {
 	position
 	data []byte
+}
+
+func (l *listing) is(c channel.Cursor) bool {
+	return l != nil && l.Position == c.Position && bytes.Equal(l.data, c.Data)
 }
 
 // A startingPoint is either cursors or the position file's entries.
@@ -82,7 +92,7 @@ func openPositionFile(ctx context.Context, path string, env *component.Env, out 
 	if err != nil {
 		return nil, startingPoint{}, err
 	}
-	p := &positionFile{path: path, owner: "taildir " + path, env: env, out: out, lock: lock}
+	p := &positionFile{path: path, owner: "taildir " + path, env: env, out: out, lock: lock, awaited: map[string]channel.Cursor{}}
 	start, err := p.resume(ctx)
 	if err != nil {
 		return nil, start, errors.Join(err, lock.Close())
@@ -200,7 +210,9 @@ func (p *positionFile) publish(ctx context.Context) error {
 	if err := p.out.Sync(ctx); err != nil {
 		return err
 	}
-	p.list(p.out.Safe(p.owner))
+	if !p.current || p.awaits() {
+		p.list(p.out.Safe(p.owner))
+	}
 	if _, err := os.Stat(p.path); err == nil && p.current {
 		return nil
 	}
@@ -235,6 +247,20 @@ func (p *positionFile) accept(ctx context.Context, digests []byte) error {
 	return p.out.Sync(ctx)
 }
 
+// await notes a cursor that is on its way to the channels.
+func (p *positionFile) await(c channel.Cursor) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.awaited[c.ID] = c
+}
+
+// awaits reports whether any such cursor is not listed yet.
+func (p *positionFile) awaits() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.awaited) > 0
+}
+
 // list brings the entries in line with cursors.
 func (p *positionFile) list(cursors []channel.Cursor) {
 	listed := make(map[string]*listing, len(cursors))
@@ -243,13 +269,22 @@ func (p *positionFile) list(cursors []channel.Cursor) {
 			continue
 		}
 		l := p.listed[c.ID]
-		if l == nil || l.Position != c.Position || !bytes.Equal(l.data, c.Data) {
+		if !l.is(c) {
 			f, _ := decodeStored(c.Data) // a damaged one has no inode, and is left out
 			l, p.current = &listing{position{int64(f.Number), c.Position, f.Path}, c.Data}, false
 		}
 		listed[c.ID] = l
 	}
 	p.listed, p.current = listed, p.current && len(listed) == len(p.listed)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.awaited, func(id string, c channel.Cursor) bool {
+		if c.Forget {
+			return listed[id] == nil
+		}
+		return listed[id].is(c)
+	})
 }
 
 func (p *positionFile) render() ([]byte, error) {

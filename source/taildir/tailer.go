@@ -219,8 +219,7 @@ func (t *tailer) readTurns(ctx context.Context) (busy bool, due time.Time) {
 // watched, so that files which come and go meanwhile are held open.
 func (t *tailer) put(ctx context.Context, f *file, b *event.Batch) {
 	next := b.Positions[b.Len()-1]
-	cursor := t.cursor(f)
-	cursor.Position = next
+	cursor := t.cursor(f, next)
 	declare := t.undeclared
 	t.putting, t.undeclared = f, false
 	done := make(chan struct{})
@@ -300,18 +299,20 @@ func (t *tailer) takeMarks() []channel.Cursor {
 			return false
 		}
 		f.unsaved = false
-		marks = append(marks, t.cursor(f))
+		marks = append(marks, t.cursor(f, f.position))
 		return true
 	})
 	return marks
 }
 
-func (t *tailer) cursor(f *file) channel.Cursor {
-	stream := channel.Stream{Owner: t.positions.owner, ID: f.id}
-	if f.forgotten {
-		return channel.Cursor{Stream: stream, Forget: true}
+// cursor returns f's cursor, which the caller must hand to the channels.
+func (t *tailer) cursor(f *file, position int64) channel.Cursor {
+	c := channel.Cursor{Stream: channel.Stream{Owner: t.positions.owner, ID: f.id}, Forget: f.forgotten}
+	if !f.forgotten {
+		c.Position, c.Data = position, f.encode()
 	}
-	return channel.Cursor{Stream: stream, Position: f.position, Data: f.encode()}
+	t.positions.await(c)
+	return c
 }
 
 // finishOnce reports what a single pass leaves behind.

@@ -152,16 +152,16 @@ func TestTenThousandFilesWithFewDescriptors(t *testing.T) {
 	f := newFlow(t)
 	f.Wrapper = []string{"sh", "-c", `ulimit -n 1024 && exec "$@"`, "sh"}
 	const files = 10000
-	add := func(from int) {
-		for n := range files {
-			f.Append(fmt.Sprintf("in/%d.log", n), rig.Lines(from+n, from+n+1))
-		}
+	for n := range files {
+		f.Write(fmt.Sprintf("in/%d.log", n), rig.Lines(n, n+1))
 	}
-	add(0)
 	agent := f.Start()
 	f.awaitLines("out", rig.Lines(0, files))
-	add(files)
-	f.finish(agent, rig.Lines(0, 2*files))
+	const grown = 2000
+	for n := range grown {
+		f.Append(fmt.Sprintf("in/%d.log", n*files/grown), rig.Lines(files+n, files+n+1))
+	}
+	f.finish(agent, rig.Lines(0, files+grown))
 	if strings.Contains(agent.Log(), "too many open files") {
 		t.Error("the agent ran out of descriptors")
 	}

@@ -279,6 +279,20 @@ func TestClosedFileThatGrowsIsHeldWhileTheChannelIsFull(t *testing.T) {
 	f.awaitLines("gate/out", rig.Lines(0, 40))
 }
 
+func TestCopyAndTruncateOfAFileThatWaitsForItsFirstTurn(t *testing.T) {
+	needProc(t)
+	f := newFlow(t, sinkDown)
+	f.closeGate()
+	f.Write("in/a.log", rig.Lines(0, 20))
+	f.Write("in/b.log", rig.Lines(20, 40))
+	agent := f.Start().AwaitLog("deliver events")
+	f.Write("in/b.log.1", rig.Lines(20, 40))
+	f.Write("in/b.log", rig.Lines(40, 50))
+	f.awaitOpen(agent, "in/b.log.1")
+	f.remove("gate")
+	f.awaitLines("gate/out", rig.Lines(0, 50))
+}
+
 func TestStopReportsDeletedFilesThatItCannotFinish(t *testing.T) {
 	needProc(t)
 	f := newFlow(t, sinkDown)
