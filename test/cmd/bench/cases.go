@@ -49,6 +49,13 @@ var allCases = []benchCase{
 		targets:    []target{faster(5, "tuned Flume", flumeTuned), halfFluentBitCPU, peakMemory},
 	},
 	{
+		name: "kafka-source", title: "Kafka with 100 partitions > file channel > HDFS",
+		flow:       fromKafka,
+		contenders: []contender{sluice, flumeTuned},
+		measure:    (*bench).throughput,
+		targets:    []target{faster(5, "tuned Flume", flumeTuned), kafkaSourceMemory},
+	},
+	{
 		name: "kafka-channel", title: "TAILDIR > Kafka channel > local files",
 		flow:       throughKafka,
 		contenders: []contender{sluice, flumeTuned},

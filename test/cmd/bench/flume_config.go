@@ -34,6 +34,8 @@ a1.channels.c1.kafka.topic = %s
 a1.channels.c1.kafka.consumer.group.id = %[2]s
 a1.channels.c1.parseAsFlumeEvent = false
 `, t.brokers(), t.name) + streamSink("file://"+t.outputDir())
+	case fromKafka:
+		return kafkaSource(t) + wiring(t, 1) + streamSink(t.bench.hdfs.URL()+t.hdfsDir())
 	case toHDFS:
 		return source + wiring(t, 1) + streamSink(t.bench.hdfs.URL()+t.hdfsDir())
 	case toKafka:
@@ -109,6 +111,9 @@ a1.channels.c1.kafka.producer.linger.ms = 20
 a1.channels.c1.kafka.consumer.max.poll.records = 10000
 a1.channels.c1.kafka.consumer.max.partition.fetch.bytes = 4194304
 `
+	}
+	if t.flow == fromKafka {
+		text += tunedKafkaSource
 	}
 	// The sink hands every event to a pool thread: keep that to one, with no timer.
 	return text + `a1.sinks.k1.hdfs.batchSize = 10000

@@ -22,10 +22,13 @@ const (
 	toKafka
 	toSmallFilesAndKafka
 	throughKafka // to local files
+	fromKafka    // to HDFS
 )
 
-func (f flow) usesHDFS() bool  { return f == toHDFS || f == toSmallFilesAndKafka }
-func (f flow) usesKafka() bool { return f == toKafka || f == toSmallFilesAndKafka || f == throughKafka }
+func (f flow) usesHDFS() bool { return f == toHDFS || f == toSmallFilesAndKafka || f == fromKafka }
+func (f flow) usesKafka() bool {
+	return f == toKafka || f == toSmallFilesAndKafka || f == throughKafka || f == fromKafka
+}
 
 const (
 	// stallTimeout ends a run whose output has stopped growing.
@@ -106,6 +109,9 @@ func (t *trial) openOutputs(ctx context.Context) error {
 			return err
 		}
 		t.outputs = append(t.outputs, out)
+	}
+	if t.flow == fromKafka {
+		return t.fillInputTopic(ctx)
 	}
 	if t.flow.usesKafka() {
 		out, err := newTopic(ctx, t)
