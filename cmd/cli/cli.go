@@ -17,6 +17,7 @@ import (
 	_ "github.com/sluice-agent/sluice/interceptor/static"
 	_ "github.com/sluice-agent/sluice/interceptor/timestamp"
 	_ "github.com/sluice-agent/sluice/sink/fileroll"
+	_ "github.com/sluice-agent/sluice/sink/hbase"
 	_ "github.com/sluice-agent/sluice/sink/hdfs"
 	_ "github.com/sluice-agent/sluice/sink/kafka"
 	_ "github.com/sluice-agent/sluice/sink/logger"

@@ -23,6 +23,7 @@ type FlumeOptions struct {
 	Name          string   // the agent's name in the config
 	ConfFile      string   // absolute, or relative to Dir
 	HadoopConfDir string   // such as HDFS.ConfDir
+	HBaseConfDir  string   // such as HBase.ConfDir; it gives the agent the hbase2 sink in place of those for HDFS and Kafka
 	JVM           []string // replaces the small heap and quick-start options
 }
 
@@ -33,12 +34,16 @@ func StartFlume(ctx context.Context, options FlumeOptions) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	classPath, err := flumeJars.classPath(ctx)
+	jars, confDir := flumeJars, options.HadoopConfDir
+	if options.HBaseConfDir != "" {
+		jars, confDir = flumeHBaseJars, options.HBaseConfDir
+	}
+	classPath, err := jars.classPath(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if options.HadoopConfDir != "" {
-		classPath = options.HadoopConfDir + string(os.PathListSeparator) + classPath
+	if confDir != "" {
+		classPath = confDir + string(os.PathListSeparator) + classPath
 	}
 	cmd := javaServer(classPath, options.JVM,
 		"-Duser.home="+dir, // channels and position files default to ~/.flume

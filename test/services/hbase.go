@@ -20,6 +20,15 @@ const hbaseSite = "hbase-site.xml"
 
 var hbaseJars = jarSet{"hbase", []string{"org.apache.hbase:hbase-server:" + HBaseVersion}}
 
+// flumeHBaseJars are apart from Flume's others, as HBase brings its own Hadoop.
+var flumeHBaseJars = jarSet{"flume-hbase", []string{
+	"org.apache.flume:flume-ng-node:" + FlumeVersion,
+	"org.apache.flume.flume-ng-sources:flume-taildir-source:" + FlumeVersion,
+	"org.apache.flume.flume-ng-channels:flume-file-channel:" + FlumeVersion,
+	"org.apache.flume.flume-ng-sinks:flume-ng-hbase2-sink:" + FlumeVersion,
+	"org.apache.hbase:hbase-client:" + HBaseVersion,
+}}
+
 // hbaseOpens lets HBase reach into the JDK, as its own launcher does.
 var hbaseOpens = []string{
 	"-Dorg.apache.hbase.thirdparty.io.netty.tryReflectionSetAccessible=true",
@@ -68,17 +77,13 @@ func StartHBase(ctx context.Context, options HBaseOptions) (*HBase, error) {
 	if h.ZooKeeper, err = h.zooKeeperNode(jars, quorum); err != nil {
 		return nil, err
 	}
-	clientConfig := map[string]string{"hbase.zookeeper.quorum": loopback, "hbase.zookeeper.property.clientPort": portOf(quorum)}
-	if err := writeSiteFile(filepath.Join(h.ConfDir(), hbaseSite), clientConfig); err != nil {
-		return nil, err
-	}
 	for i, addr := range addrs[1:] {
 		name, class, jvm := fmt.Sprintf("regionserver%d", i), "regionserver.HRegionServer", options.JVM
 		if i == 0 {
 			name, class, jvm = "master", "master.HMaster", nil
 		}
 		config := hbaseServerConfig(dir, name, addr)
-		maps.Copy(config, clientConfig)
+		maps.Copy(config, hbaseClientConfig(quorum))
 		maps.Copy(config, options.Config)
 		confDir := filepath.Join(dir, name)
 		if err := writeSiteFile(filepath.Join(confDir, hbaseSite), config); err != nil {
@@ -104,7 +109,7 @@ func (h *HBase) start(ctx context.Context) (err error) {
 	if err := startNodes(ctx, h.nodes()...); err != nil {
 		return err
 	}
-	if h.Client, err = startHBaseClient(ctx, h); err != nil {
+	if h.Client, err = StartHBaseClient(ctx, h.ConfDir(), h.Quorum()); err != nil {
 		return err
 	}
 	return h.Master.process.await(ctx, func(ctx context.Context) error { return h.Client.Do(ctx, "ready") })
@@ -133,6 +138,10 @@ func (h *HBase) zooKeeperNode(jars, addr string) (*Node, error) {
 	return h.node("zookeeper", addr, func() *exec.Cmd {
 		return javaServer(jars, nil, "-Djava.io.tmpdir="+h.dir, "org.apache.zookeeper.server.ZooKeeperServerMain", file)
 	}), err
+}
+
+func hbaseClientConfig(quorum string) map[string]string {
+	return map[string]string{"hbase.zookeeper.quorum": loopback, "hbase.zookeeper.property.clientPort": portOf(quorum)}
 }
 
 func hbaseServerConfig(dir, name, addr string) map[string]string {
@@ -173,4 +182,4 @@ func (h *HBase) Quorum() string { return h.ZooKeeper.addr }
 func (h *HBase) ConfDir() string { return filepath.Join(h.dir, "conf") }
 
 // Close kills the client and every node. It leaves the data and logs in place.
-func (h *HBase) Close() error { return errors.Join(h.Client.close(), killNodes(h.nodes()...)) }
+func (h *HBase) Close() error { return errors.Join(h.Client.Close(), killNodes(h.nodes()...)) }

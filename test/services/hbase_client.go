@@ -50,12 +50,17 @@ func HBaseClientCommand(ctx context.Context, confDir string, jvm []string, args 
 		slices.Concat(hbaseOpens, []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", source}, args)...), nil
 }
 
-func startHBaseClient(ctx context.Context, h *HBase) (c *HBaseClient, err error) {
-	cmd, err := HBaseClientCommand(ctx, h.ConfDir(), nil)
+// StartHBaseClient starts a client of the cluster whose ZooKeeper has a loopback
+// address. It writes an hbase-site.xml and its log to dir.
+func StartHBaseClient(ctx context.Context, dir, quorum string) (c *HBaseClient, err error) {
+	if err := writeSiteFile(filepath.Join(dir, hbaseSite), hbaseClientConfig(quorum)); err != nil {
+		return nil, err
+	}
+	cmd, err := HBaseClientCommand(ctx, dir, nil)
 	if err != nil {
 		return nil, err
 	}
-	log, err := os.Create(filepath.Join(h.dir, "client.log"))
+	log, err := os.Create(filepath.Join(dir, "client.log"))
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +79,8 @@ func startHBaseClient(ctx context.Context, h *HBase) (c *HBaseClient, err error)
 	return &HBaseClient{process: process, commands: commands, answers: bufio.NewReaderSize(answers, 1<<16)}, nil
 }
 
-func (c *HBaseClient) close() error {
+// Close kills the process. A nil client has none.
+func (c *HBaseClient) Close() error {
 	if c == nil {
 		return nil
 	}

@@ -23,6 +23,7 @@ type bench struct {
 	input    *input
 	hdfs     *services.HDFS  // nil unless the present case needs it
 	kafka    *services.Kafka // likewise
+	hbase    *services.HBase // likewise
 	serial   int
 	failures int
 }
@@ -69,6 +70,9 @@ func (b *bench) newDir(label string) (dir, name string, err error) {
 
 // useServers leaves exactly the servers running that the flow writes to.
 func (b *bench) useServers(ctx context.Context, f flow) error {
+	if err := b.useHBase(ctx, f); err != nil {
+		return err
+	}
 	if !f.usesHDFS() {
 		if err := b.stopHDFS(); err != nil {
 			return err
@@ -119,7 +123,7 @@ func (b *bench) fail(who contender, err error) {
 }
 
 func (b *bench) close() error {
-	err := errors.Join(b.stopHDFS(), b.stopKafka())
+	err := errors.Join(b.stopHDFS(), b.stopKafka(), b.stopHBase())
 	if b.keep {
 		log.Printf("kept %s", b.work)
 		return err

@@ -62,6 +62,7 @@ var allCases = []benchCase{
 		measure:    (*bench).throughput,
 		targets:    []target{faster(2, "tuned Flume", flumeTuned)},
 	},
+	hbaseCase,
 	{
 		name: "small-files", title: "TAILDIR > two file channels > HDFS with default rolls, and Kafka",
 		flow:       toSmallFilesAndKafka,

@@ -70,6 +70,9 @@ func flumeStarter(config func(*trial) string, jvm ...string) func(context.Contex
 		if t.flow.usesHDFS() {
 			options.HadoopConfDir = t.bench.hdfs.ConfDir()
 		}
+		if t.flow == toHBase {
+			options.HBaseConfDir = t.bench.hbase.ConfDir()
+		}
 		return services.StartFlume(ctx, options)
 	}
 }

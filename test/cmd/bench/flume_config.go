@@ -38,6 +38,8 @@ a1.channels.c1.parseAsFlumeEvent = false
 		return kafkaSource(t) + wiring(t, 1) + streamSink(t.bench.hdfs.URL()+t.hdfsDir())
 	case toHDFS:
 		return source + wiring(t, 1) + streamSink(t.bench.hdfs.URL()+t.hdfsDir())
+	case toHBase:
+		return source + wiring(t, 1) + hbaseSink(t)
 	case toKafka:
 		return source + wiring(t, 1) + fmt.Sprintf(`
 a1.sinks.k1.type = org.apache.flume.sink.kafka.KafkaSink
@@ -99,6 +101,9 @@ a1.sources.r1.batchSize = 10000
 a1.channels.c1.transactionCapacity = 10000
 a1.channels.c1.capacity = %d
 `, max(t.lines+10_000, 1_000_000))
+	if t.flow == toHBase {
+		return text + tunedHBaseSink
+	}
 	if t.flow == toKafka {
 		return text + `a1.sinks.k1.flumeBatchSize = 10000
 a1.sinks.k1.kafka.producer.batch.size = 524288

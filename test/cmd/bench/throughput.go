@@ -53,6 +53,8 @@ func (b *bench) linesFor(f flow, who contender) int {
 	switch {
 	case f == toSmallFilesAndKafka:
 		return b.smallLines
+	case f == toHBase:
+		return min(b.lines, hbaseLines)
 	case who.name == flume.name:
 		return min(b.lines, b.flumeLines)
 	case who.name == flumeTuned.name:

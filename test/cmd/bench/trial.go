@@ -21,6 +21,7 @@ const (
 	toHDFS
 	toKafka
 	toSmallFilesAndKafka
+	toHBase
 	throughKafka // to local files
 	fromKafka    // to HDFS
 )
@@ -112,6 +113,13 @@ func (t *trial) openOutputs(ctx context.Context) error {
 	}
 	if t.flow == fromKafka {
 		return t.fillInputTopic(ctx)
+	}
+	if t.flow == toHBase {
+		out, err := newHBaseTable(ctx, t)
+		if err != nil {
+			return err
+		}
+		t.outputs = append(t.outputs, out)
 	}
 	if t.flow.usesKafka() {
 		out, err := newTopic(ctx, t)

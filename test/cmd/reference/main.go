@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/sluice-agent/sluice/channel"
@@ -37,8 +39,14 @@ func page() string {
 		{"Sinks", "a1.sinks.<name>.", sink.Types.Reference()},
 	} {
 		fmt.Fprintf(&text, "\n## %s\n\nKeys follow `%s`\n", kind.title, kind.prefix)
-		for _, t := range kind.types {
-			writeType(&text, t)
+		for i, t := range kind.types {
+			// Types that are one implementation share the table of the last.
+			sameKeys := func(later conf.TypeDoc) bool { return len(t.Keys) > 0 && reflect.DeepEqual(later.Keys, t.Keys) }
+			if slices.ContainsFunc(kind.types[i+1:], sameKeys) {
+				fmt.Fprintf(&text, "\n### %s\n\n%s Class: `%s`.\n", t.Name, t.Help, t.Class)
+			} else {
+				writeType(&text, t)
+			}
 		}
 	}
 	return text.String()

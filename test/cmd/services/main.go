@@ -1,4 +1,4 @@
-// Command services starts a real HDFS and a real Kafka on loopback, to try
+// Command services starts a real HDFS, Kafka and HBase on loopback, to try
 // sluice against, and reads back what was written to them.
 package main
 
@@ -25,6 +25,10 @@ const usage = `Usage, with a JDK (17 or newer) and Maven on PATH:
         run "hadoop fs"; a path that is not an hdfs:// URL is local
   go run ./test/cmd/services [-kafka-port N] consume TOPIC
         print the values in a topic, one a line, with Kafka's Java consumer
+  go run ./test/cmd/services [-zookeeper-port N] hbase
+        start HBase, which is not among the above; Ctrl-C stops it and deletes its data
+  go run ./test/cmd/services [-zookeeper-port N] scan TABLE
+        print the cells of a table, one a line, with HBase's Java client
 
 Flags:
 `
@@ -36,6 +40,7 @@ func main() {
 	flag.IntVar(&hdfs.DataNodes, "datanodes", 1, "number of DataNodes")
 	flag.IntVar(&kafka.Port, "kafka-port", 9092, "the first broker's port; 0 picks a free one")
 	flag.IntVar(&kafka.Brokers, "brokers", 1, "number of Kafka brokers")
+	zooKeeperPort := flag.Int("zookeeper-port", 2181, "the port of HBase's ZooKeeper")
 	flag.Usage = func() {
 		fmt.Fprint(os.Stderr, usage)
 		flag.PrintDefaults()
@@ -51,6 +56,10 @@ func main() {
 		err = services.StreamFS(ctx, os.Stdout, args[1:]...)
 	case args[0] == "consume" && len(args) == 2:
 		err = consume(ctx, fmt.Sprintf("127.0.0.1:%d", kafka.Port), args[1])
+	case args[0] == "hbase" && len(args) == 1:
+		err = serveHBase(ctx, *zooKeeperPort)
+	case args[0] == "scan" && len(args) == 2:
+		err = scan(ctx, fmt.Sprintf("127.0.0.1:%d", *zooKeeperPort), args[1])
 	default:
 		flag.Usage()
 		os.Exit(2)

@@ -134,8 +134,8 @@ type exception struct {
 	text  string
 }
 
-// newException reads an ExceptionResponse or a NameBytesPair, which both start
-// with the class and the stack trace.
+// newException reads any of the messages about an exception, which all start
+// with its class and its text or stack trace.
 func newException(m message) *exception {
 	class := string(m.get(1))
 	text, _, _ := strings.Cut(string(m.get(2)), "\n")
