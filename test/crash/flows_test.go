@@ -43,6 +43,9 @@ var flows = []flow{
 		section("channels.m", "type = memory", "capacity = 500"), filesSink("k1", "m", "out"))},
 	{name: "Kafka", build: toFakeKafka("")},
 	{name: "Kafka with keys", build: toFakeKafka(keyedByLog)},
+	{name: "Kafka source", build: fromFakeKafka("c1", filesSink("k1", "c1", "out"))},
+	{name: "Kafka source and memory channel", mayRepeat: true, build: fromFakeKafka("m", "a1.channels = m",
+		section("channels.m", "type = memory", "capacity = 500"), filesSink("k1", "m", "out"))},
 	{name: "Kafka channel", mayRepeat: true, build: func(r *rig.Rig) (string, []output) {
 		k := newFakeTopic(r)
 		return join(keyedByLog, "a1.channels = q", "a1.sources.r1.channels = q", filesSink("k1", "q", "out"), section("channels.q", "type = kafka",

@@ -67,8 +67,8 @@ func (k topic) size() (records int64) {
 // A fakeTopic has four partitions on two brokers inside the test.
 type fakeTopic struct{ topic }
 
-func newFakeTopic(r *rig.Rig) fakeTopic {
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(2), kfake.SeedTopics(4, "lines"))
+func newFakeTopic(r *rig.Rig, options ...kfake.Opt) fakeTopic {
+	cluster, err := kfake.NewCluster(append(options, kfake.NumBrokers(2), kfake.SeedTopics(4, "lines"))...)
 	rig.Must(r.T, err)
 	r.T.Cleanup(cluster.Close)
 	return fakeTopic{topic{r, cluster.ListenAddrs(), "lines"}}

@@ -34,6 +34,7 @@ func killRepeatedly(t *testing.T, f flow, pause, linger time.Duration) {
 	app := newApplication(r)
 	// Rotations from before the first start are not the agent's to read.
 	r.Config(config)
+	awaitFed(outputs, app)
 	began := time.Now()
 	r.Once()
 	startTime := time.Since(began)
@@ -76,6 +77,7 @@ func killRepeatedly(t *testing.T, f flow, pause, linger time.Duration) {
 		reached = sizes(outputs)
 	}
 	stop()
+	awaitFed(outputs, app)
 	r.Config(config)
 	logs.WriteString(r.Once().Log())
 

@@ -142,6 +142,7 @@ func newTrial(t *testing.T, f flow, recovering bool) *trial {
 func (t *trial) write(lines int) {
 	l := t.app.logs[0]
 	rig.Must(t.T, t.app.write(l, t.app.next(l, lines)))
+	awaitFed(t.outputs, t.app)
 }
 
 func (t *trial) run(decide func(step) answer) *rig.Process {
