@@ -71,7 +71,7 @@ func TestPutsWaitAtTheFloorWhileTakesMakeRoom(t *testing.T) {
 	d.Config(rig.TailSource, onSmallDisk, rig.TextSink)
 	createWideLines(d.Rig, "in/a.log", 0, moreThanFits)
 	d.Write("out", "")
-	p := d.Start().AwaitLog("minimumRequiredSpace")
+	p := d.Start().AwaitLog("less than minimumRequiredSpace")
 	if size := bytesIn(d.Rig, "disk/data"); size > 30_000_000 {
 		t.Fatalf("the data takes %d bytes", size)
 	}
@@ -87,7 +87,7 @@ func TestStartOnFullDiskDrainsTheBacklog(t *testing.T) {
 	d := newSmallDisk(t)
 	d.Config(rig.TailSource, onSmallDisk)
 	createWideLines(d.Rig, "in/a.log", 0, moreThanFits)
-	d.Start().AwaitLog("minimumRequiredSpace").Kill()
+	d.Start().AwaitLog("less than minimumRequiredSpace").Kill()
 	d.fill()
 	d.Config(rig.TailSource, onSmallDisk, rig.TextSink)
 	p := d.Start()
@@ -154,7 +154,7 @@ func TestStopStoresWhatCannotBeReadAgainOrSaysSo(t *testing.T) {
 	d.Config(source, onSmallDisk, "a1.channels.c1.minimumRequiredSpace = 100000000")
 	d.Write("lines", rig.Lines(0, 200))
 	d.Write("go", "")
-	d.Start().AwaitLog("minimumRequiredSpace").Stop()
+	d.Start().AwaitLog("less than minimumRequiredSpace").Stop()
 
 	remove(d.Rig, "go")
 	p := d.Start("--drain-timeout=1s").AwaitStart()
