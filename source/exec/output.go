@@ -77,16 +77,15 @@ func (r *runner) setAside(ctx context.Context, buffer []byte, in io.Reader) (res
 	}
 	var size int64
 	chunk := buffer
-	for found := false; ; {
-		var line []byte
-		line, rest, found = bytes.Cut(chunk, []byte("\n"))
+	for {
+		line, after, found := bytes.Cut(chunk, []byte("\n"))
 		// Beyond the limit the store would refuse it anyway.
 		if size += int64(len(line)); size <= r.env.Rejects.Limit {
 			if _, err := spool.Write(line); err != nil {
 				return nil, err
 			}
 		}
-		if found {
+		if rest = after; found {
 			break
 		}
 		n, err := in.Read(buffer)
