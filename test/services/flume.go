@@ -9,6 +9,7 @@ import (
 var flumeJars = jarSet{"flume", []string{
 	"org.apache.flume:flume-ng-node:" + FlumeVersion,
 	"org.apache.flume.flume-ng-sources:flume-taildir-source:" + FlumeVersion,
+	"org.apache.flume.flume-ng-sources:flume-kafka-source:" + FlumeVersion,
 	"org.apache.flume.flume-ng-channels:flume-file-channel:" + FlumeVersion,
 	"org.apache.flume.flume-ng-channels:flume-kafka-channel:" + FlumeVersion,
 	"org.apache.flume.flume-ng-sinks:flume-hdfs-sink:" + FlumeVersion,
