@@ -21,6 +21,7 @@ import (
 // Options are the choices of the command line.
 type Options struct {
 	component.Settings
+	Host    conf.Host
 	Log     *slog.Logger
 	Rejects *reject.Store
 	// DrainTimeout is how long a stop waits for events to be delivered, and how
@@ -53,10 +54,9 @@ type phase struct {
 
 type runningChannel struct {
 	*channel.Channel
-	section *conf.Section
-	env     *component.Env
-	notes   map[string]*channel.Note
-	sinks   []*runningSink
+	env   *component.Env
+	notes map[string]*channel.Note
+	sinks []*runningSink
 }
 
 // Open takes the state directory, and opens the channels and sinks. No event
@@ -82,9 +82,12 @@ func Open(g *Graph, o Options) (_ *Agent, err error) {
 }
 
 func (a *Agent) openParts() error {
+	if err := a.addAbandonedChannels(); err != nil {
+		return err
+	}
 	byName := map[string]*runningChannel{}
 	for _, node := range a.graph.channels {
-		c := &runningChannel{section: node.Section, env: a.newEnv(node.Section)}
+		c := &runningChannel{env: a.newEnv(node.Section)}
 		var err error
 		if c.Channel, c.notes, err = channel.Open(a.storing.ctx, node.config, c.env); err != nil {
 			return named(c.env, err)
@@ -115,6 +118,23 @@ func (a *Agent) openParts() error {
 		a.sources = append(a.sources, s)
 	}
 	return nil
+}
+
+// addAbandonedChannels brings back, without sources or sinks, the memory channels
+// that a crash left with open files and the config has dropped or renamed.
+func (a *Agent) addAbandonedChannels() error {
+	var inUse []string
+	for _, c := range a.graph.channels {
+		if !c.config.Durable {
+			inUse = append(inUse, c.Name)
+		}
+	}
+	abandoned, err := channel.Abandoned(&component.Env{Settings: a.Settings, Log: a.Log}, inUse)
+	for name, config := range abandoned {
+		section := &conf.Section{Kind: "channel", Name: name}
+		a.graph.channels = slices.Insert(a.graph.channels, 0, channelNode{section, config})
+	}
+	return err
 }
 
 func (a *Agent) newEnv(s *conf.Section) *component.Env {

@@ -40,8 +40,8 @@ func (g *Graph) withRemotesExpanded() *Graph {
 			out.channels = append(out.channels, c)
 			continue
 		}
-		writer := &conf.Section{Kind: c.Kind, Name: c.Name + writerSuffix, Host: c.Host}
-		reader := &conf.Section{Kind: c.Kind, Name: c.Name + readerSuffix, Host: c.Host}
+		writer := &conf.Section{Kind: c.Kind, Name: c.Name + writerSuffix}
+		reader := &conf.Section{Kind: c.Kind, Name: c.Name + readerSuffix}
 		if out.redirectSources(c.Name, writer.Name) {
 			out.channels = append(out.channels, channelNode{writer, c.config})
 			out.sinks = append(out.sinks, sinkNode{&conf.Sink{Section: writer, Channel: writer.Name}, queue.Writer()})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-agent/sluice/channel"
 	"github.com/sluice-agent/sluice/component"
+	"github.com/sluice-agent/sluice/conf"
 	"github.com/sluice-agent/sluice/sink"
 )
 
@@ -22,7 +23,7 @@ type runningSink struct {
 // startSinks settles what the last run left in a channel, and runs its sinks.
 func (a *Agent) startSinks(c *runningChannel) {
 	var holdersDone sync.WaitGroup
-	for kind, l := range c.leftovers() {
+	for kind, l := range c.leftovers(a.Host) {
 		settle := sink.Settlers[kind]
 		if settle == nil {
 			a.fail(named(c.env, fmt.Errorf("it has unfinished work of the kind %q, which needs the sluice that began it", kind)))
@@ -50,7 +51,7 @@ func (a *Agent) startSinks(c *runningChannel) {
 }
 
 // leftovers sorts the channel's notes by kind, and reserves their events.
-func (c *runningChannel) leftovers() map[string]sink.Leftovers {
+func (c *runningChannel) leftovers(host conf.Host) map[string]sink.Leftovers {
 	var sinks []sink.Sink
 	for _, s := range c.sinks {
 		sinks = append(sinks, s.Sink)
@@ -59,7 +60,7 @@ func (c *runningChannel) leftovers() map[string]sink.Leftovers {
 	for key, note := range c.notes {
 		l, ok := byKind[note.Kind]
 		if !ok {
-			l = sink.Leftovers{Notes: map[string]*channel.Note{}, In: c.NewTaker(c.env), Env: c.env, Host: c.section.Host, Sinks: sinks}
+			l = sink.Leftovers{Notes: map[string]*channel.Note{}, In: c.NewTaker(c.env), Env: c.env, Host: host, Sinks: sinks}
 			byKind[note.Kind] = l
 		}
 		l.Notes[key] = note

@@ -113,6 +113,9 @@ func (c *runningChannel) worthDraining() bool {
 func (a *Agent) shutDown(hurry context.Context) {
 	a.Log.Info("stopping")
 	a.reading.end()
+	for _, c := range a.channels {
+		c.Stopping()
+	}
 	deadline := time.AfterFunc(a.DrainTimeout, a.putting.end)
 	defer deadline.Stop()
 	defer context.AfterFunc(hurry, a.putting.end)()

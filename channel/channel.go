@@ -104,10 +104,13 @@ func (c *Channel) Storing() bool {
 	return len(c.queue) > 0
 }
 
+// Stopping says that sources have been told to stop, so their last events may use
+// what the store keeps in reserve.
+func (c *Channel) Stopping() { c.store.Stopping() }
+
 // Drain asks sinks to commit without delay from now on, and waits until all
 // events are delivered. The sources must have stopped.
 func (c *Channel) Drain(ctx context.Context) error {
-	c.store.Stopping()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.draining = true

@@ -54,6 +54,7 @@ func TestChannelAgreesWithModel(t *testing.T) {
 				}
 				m.open()
 				m.mark() // as every source does first; without any data file, notes are in doubt
+				m.check()
 				steps := []func(){m.put, m.put, m.put, m.mark, m.take, m.take, m.take, m.take, m.commit, m.commit, m.commit, m.release}
 				for range 200 {
 					if m.random.IntN(40) == 0 {

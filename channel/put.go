@@ -56,12 +56,12 @@ func (c *Channel) Put(ctx context.Context, b *event.Batch, cursor *Cursor) (left
 
 // room returns how many leading events of b the channel can take now.
 func (c *Channel) room(b *event.Batch) int {
-	slots := max(c.config.Capacity-c.size(), 0)
+	b = b.Slice(0, min(max(c.config.Capacity-c.size(), 0), b.Len()))
 	used := c.queueBytes + c.store.Memory()
 	if used == 0 {
-		return min(slots, max(b.Fit(c.config.MemoryLimit), 1))
+		return min(b.Len(), max(b.Fit(c.config.MemoryLimit), 1))
 	}
-	return min(slots, b.Fit(c.config.MemoryLimit-used))
+	return b.Fit(c.config.MemoryLimit - used)
 }
 
 // Mark queues cursors to be stored, or forgotten, without events. It never

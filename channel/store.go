@@ -15,6 +15,11 @@ import (
 // Types holds the channel types that a config may name.
 var Types conf.Registry[Config]
 
+// Abandoned returns, by name, the channels that have left notes in the state
+// directory and are not among those in use. It is set by the store that keeps
+// such notes, and forgets the channels that have left none.
+var Abandoned = func(*component.Env, []string) (map[string]Config, error) { return nil, nil }
+
 // Config is a channel's checked settings.
 type Config struct {
 	// Capacity is the most undelivered events that the channel holds.

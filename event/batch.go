@@ -95,6 +95,9 @@ func (b *Batch) Size() int {
 
 // Fit returns how many leading events fit into size bytes, as Size counts them.
 func (b *Batch) Fit(size int) int {
+	if b.Size() <= size {
+		return b.Len()
+	}
 	return sort.Search(b.Len(), func(i int) bool { return b.sizeOf(i+1) > size })
 }
 
@@ -103,7 +106,13 @@ func (b *Batch) sizeOf(n int) int {
 		return 0
 	}
 	const bound, position, value = 4, 8, 32
-	return int(b.Bounds[n]-b.Bounds[0]) + n*(bound+position+value*len(b.Columns))
+	size := int(b.Bounds[n]-b.Bounds[0]) + n*(bound+position+value*len(b.Columns))
+	for _, c := range b.Columns {
+		for _, v := range c.Values[:n] {
+			size += len(v.Text)
+		}
+	}
+	return size
 }
 
 // Slice returns events from to to-1, sharing their bytes with b.

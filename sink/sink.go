@@ -4,6 +4,7 @@ package sink
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/sluice-agent/sluice/channel"
@@ -56,18 +57,24 @@ type Each struct {
 	Write func(channel.Block) error
 }
 
-// Deliver delivers one block.
+// commitBytes is the most that Each writes between two commits.
+const commitBytes = 4 << 20
+
+// Deliver delivers the blocks that are waiting.
 func (e Each) Deliver(ctx context.Context) error {
 	e.In.Wait(ctx, time.Time{})
-	block, err := e.In.Take()
-	if err != nil || block.Batch == nil {
-		return err
+	var err error
+	for size := 0; size < commitBytes && err == nil && ctx.Err() == nil; {
+		var block channel.Block
+		if block, err = e.In.Take(); block.Batch == nil {
+			break
+		}
+		if err = e.Write(block); err != nil {
+			e.In.Release(channel.Span(block.First, block.End()))
+		}
+		size += block.Size()
 	}
-	if err := e.Write(block); err != nil {
-		e.In.Release(e.In.Held())
-		return err
-	}
-	return e.In.Commit(e.In.Held(), nil)
+	return errors.Join(err, e.In.Commit(e.In.Held(), nil))
 }
 
 // Close does nothing.

@@ -132,7 +132,7 @@ func (a *agentFlags) open(log *slog.Logger) (_ *agent.Agent, err error) {
 	if o.StateDir == "" {
 		o.StateDir = defaultStateDir(a.host(), a.name, a.firstFile)
 	}
-	o.Log, o.Rejects = log, reject.NewStore(o.StateDir)
+	o.Host, o.Log, o.Rejects = a.loadedHost, log, reject.NewStore(o.StateDir)
 	o.Rejects.Limit, o.Rejects.DropWhenFull = a.rejectsLimit, a.rejectsDrop
 	return agent.Open(graph, o)
 }

@@ -19,8 +19,9 @@ type configFlags struct {
 	name, confDir, workdir string
 	files, uris, defines   []string
 	zookeeper, provider    string
-	// firstFile is the absolute path of the first config file, once it is loaded.
-	firstFile string
+	// load sets these. firstFile is the absolute path of the first config file.
+	firstFile  string
+	loadedHost conf.Host
 }
 
 func (c *configFlags) add(flags *pflag.FlagSet) {
@@ -102,6 +103,7 @@ func (c *configFlags) load(starting bool) (*conf.File, error) {
 			return nil, err
 		}
 	}
+	c.loadedHost = host
 	file, err := conf.Load(paths, host)
 	if err != nil || c.workdir == "" {
 		return file, err

@@ -265,3 +265,17 @@ func TestPitfallsOfTheFileSettingsAreWarnedOf(t *testing.T) {
 		})
 	}
 }
+
+func TestTheOpenFileOfAMemoryChannelThatWasRenamedIsFinished(t *testing.T) {
+	r := newRig(t, rig.TailSource, rig.MemoryChannel, rig.TextSink)
+	r.Write("in/a.log", rig.Lines(0, 10))
+	p := r.Start()
+	r.AwaitText("out", rig.Lines(0, 10))
+	p.Kill()
+	r.Config(strings.ReplaceAll(rig.TailSource+rig.MemoryChannel+rig.TextSink, "c1", "renamed"))
+	r.Once()
+	wantEqual(t, "in-use files", inUse(r, "out"), nil)
+	if text := r.Text("out"); text != rig.Lines(0, 10) && text != rig.Lines(0, 10)+rig.Lines(0, 10) {
+		t.Fatalf("delivered %q", text)
+	}
+}

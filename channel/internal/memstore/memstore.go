@@ -55,11 +55,11 @@ type store struct {
 
 // Open is a channel.Config.Open. Its file is named after the channel.
 func Open(env *component.Env) (channel.Store, channel.Contents, error) {
-	dir := filepath.Join(env.StateDir, "channels")
+	dir := filepath.Join(env.StateDir, folder)
 	if err := disk.MakeDir(dir, 0o700); err != nil {
 		return nil, channel.Contents{}, err
 	}
-	file, err := checkpoint.Open(filepath.Join(dir, url.PathEscape(env.Name)+".db"), env)
+	file, err := checkpoint.Open(filepath.Join(dir, url.PathEscape(env.Name)+suffix), env)
 	if err != nil {
 		return nil, channel.Contents{}, err
 	}
