@@ -73,6 +73,11 @@ const prefix = "kafka.consumer."
 // ZooKeeper. The caller sets Cluster, the topics, FlumeEvent and Headers.
 func Configure(s *conf.Section) Config {
 	c := Config{Group: s.String(prefix+"group.id", "flume", "The consumer group, whose members share the partitions.", conf.Old("groupId"))}
+	// Honouring this common slip would move a flow that comes from Flume to a group without offsets.
+	const slip = "kafka.group.id"
+	if s.Unused("Flume ignores it too.", slip); s.Has(slip) {
+		s.Warnf(slip, "%s is ignored, as in Flume, and the group is %s; to change that, set %sgroup.id", slip, c.Group, prefix)
+	}
 	c.OffsetReset = s.Choice(prefix+"auto.offset.reset", Earliest, []string{Earliest, Latest, None, "smallest", "largest"},
 		"Where to start if the group has no offset.", conf.Old("kafka.auto.offset.reset"))
 	if current, old := map[string]string{"smallest": Earliest, "largest": Latest}[c.OffsetReset]; old {

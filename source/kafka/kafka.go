@@ -30,7 +30,7 @@ func configure(s *conf.Section) source.Open {
 	c := kafkaconsume.Configure(s)
 	c.Cluster = cluster
 	if key := "kafka.bootstrap.servers"; !s.Has(key) && !s.Has("zookeeperConnect") {
-		s.Errorf(key, "source %s has no brokers: set %s, or zookeeperConnect for a cluster that uses ZooKeeper", s.Name, key)
+		s.Errorf(key, "it has no brokers: set %s, or zookeeperConnect for a cluster that uses ZooKeeper", key)
 	}
 	configureTopics(s, &c)
 
@@ -65,7 +65,7 @@ func configureTopics(s *conf.Section, c *kafkaconsume.Config) {
 		}
 		return
 	case !s.Has(listKey) && !s.Has(patternKey):
-		s.Errorf(listKey, "source %s has no topics: set %s or %s", s.Name, listKey, patternKey)
+		s.Errorf(listKey, "it has no topics: set %s or %s", listKey, patternKey)
 	case len(c.Topics) == 0 && !s.Has(patternKey):
 		s.Errorf(listKey, "%s names no topic", listKey)
 	}

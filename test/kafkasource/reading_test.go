@@ -1,7 +1,9 @@
 package kafkasource
 
 import (
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"strings"
 	"testing"
 	"time"
@@ -226,4 +228,43 @@ func TestMissingTopic(t *testing.T) {
 	f.produce(&kgo.Record{Topic: "late", Value: []byte("second")})
 	f.AwaitText("out", "first\nsecond\n")
 	p.Stop()
+}
+
+// The cleaner can leave a segment with nothing but the header of a batch.
+func TestBatchThatCompactionHasEmptied(t *testing.T) {
+	f, cluster := onFake(t, 1)
+	f.produce(numbered(0, 10, 1)...)
+	empty := (&kmsg.RecordBatch{Length: 49, Magic: 2, LastOffsetDelta: 3, ProducerID: -1}).AppendTo(nil)
+	binary.BigEndian.PutUint32(empty[17:], crc32.Checksum(empty[21:], crc32.MakeTable(crc32.Castagnoli)))
+	cluster.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		response := request.ResponseKind().(*kmsg.FetchResponse)
+		response.Topics = []kmsg.FetchResponseTopic{{Topic: "logs", Partitions: []kmsg.FetchResponseTopicPartition{{HighWatermark: 10, RecordBatches: empty}}}}
+		return response, nil, request.(*kmsg.FetchRequest).Topics[0].Partitions[0].FetchOffset < 4
+	})
+	f.Once()
+	f.WantText("out", rig.Lines(4, 10))
+}
+
+func TestRecordLargerThanAnyFetch(t *testing.T) {
+	f, _ := onFake(t, 1, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "20000000"}))
+	f.client = f.newClient(kgo.ProducerBatchMaxBytes(20_000_000), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	large := strings.Repeat("x", 9<<20)
+	f.produce(kgo.StringRecord("before"), kgo.StringRecord(large), kgo.StringRecord("after"))
+	f.Once()
+	f.WantText("out", "before\n"+large+"\nafter\n")
+}
+
+func TestAddedPartitionsAreRead(t *testing.T) {
+	f, _ := onFake(t, 1)
+	f.configure(keys("kafka.consumer.metadata.max.age.ms = 200", "kafka.consumer.auto.offset.reset = latest"))
+	p := f.Start().AwaitLog("joined")
+	request := kmsg.NewPtrCreatePartitionsRequest()
+	request.Topics = []kmsg.CreatePartitionsRequestTopic{{Topic: "logs", Count: 3}}
+	_, err := request.RequestWith(f.context(), f.client)
+	rig.Must(t, err)
+	f.produce(numbered(0, 30, 3)...)
+	f.awaitCommitted(30)
+	p.Stop()
+	wantEachOnce(30, f)
 }

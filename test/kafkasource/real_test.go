@@ -7,12 +7,15 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sluice-agent/sluice/event"
+	"github.com/sluice-agent/sluice/internal/flumeevent"
 	"github.com/sluice-agent/sluice/test/rig"
 	"github.com/sluice-agent/sluice/test/services"
 )
@@ -35,6 +38,7 @@ func TestOnRealKafka(t *testing.T) {
 	run("members come and go", services.Topic{Partitions: partitions}, flow.membersComeAndGo)
 	run("a member is killed", services.Topic{Partitions: partitions}, flow.memberIsKilled)
 	run("a Java member", services.Topic{Partitions: 4}, flow.javaMember)
+	run("taking over from Flume", services.Topic{Partitions: 2}, flow.afterFlume)
 	run("transactions", services.Topic{}, flow.transactions)
 	run("compaction", services.Topic{Config: map[string]string{"cleanup.policy": "compact", "segment.ms": "100",
 		"min.cleanable.dirty.ratio": "0"}}, flow.compaction)
@@ -64,6 +68,46 @@ func (f flow) javaMember() {
 	f.awaitCommitted(300)
 	p.Stop()
 	wantEachOnce(300, f)
+}
+
+// afterFlume runs one config in Flume and then in the agent. The agent gives the
+// same headers, and goes on where Flume stopped.
+func (f flow) afterFlume() {
+	records := func() []*kgo.Record {
+		inner := []event.Header{{Name: "topic", Value: "inner"}, {Name: "key", Value: "inner"}, {Name: "trace", Value: "inner"}}
+		at := time.Now().Truncate(time.Hour)
+		return []*kgo.Record{
+			{Partition: 0, Timestamp: at, Value: flumeevent.Append(nil, nil, []byte("bare"))},
+			{Partition: 1, Timestamp: at, Value: flumeevent.Append(nil, inner, []byte("inner headers"))},
+			{Partition: 1, Timestamp: at, Value: flumeevent.Append(nil, inner, []byte("both")), Key: []byte("k"),
+				Headers: []kgo.RecordHeader{{Key: "x-trace", Value: []byte("first")}, {Key: "x-trace", Value: []byte("last")}}}}
+	}
+	config := []string{keys("useFlumeEventFormat = true", "header.trace = x-trace", "kafka.consumer.auto.offset.reset = earliest"),
+		rig.MemoryChannel, into("%{topic},%{partition},%{offset},%{timestamp},%{key},%{trace}"), "a1.sinks.k1.hdfs.useRawLocalFileSystem = true"}
+	f.configure(append(config, keys("batchSize = 10"))...)
+	f.produce(records()...)
+	flume, err := services.StartFlume(f.T.Context(), services.FlumeOptions{Dir: f.Dir, Name: "a1", ConfFile: "agent.conf"})
+	rig.Must(f.T, err)
+	f.T.Cleanup(func() { rig.Must(f.T, flume.Kill()) })
+	f.Await("Flume to deliver", func() bool { return len(counts(f)) == 3 || !flume.Running() })
+	_, err = flume.Stop()
+	rig.Must(f.T, err)
+
+	next := f.another()
+	f.produce(records()[0])
+	next.Once()
+	if n := len(counts(next)); n != 1 {
+		f.T.Fatalf("after Flume the agent read %d records, want 1", n)
+	}
+	f.group += "-again"
+	same := f.another()
+	same.configure(config...)
+	same.Once()
+	for _, folder := range f.byFolder() {
+		if !slices.Contains(same.byFolder(), folder) {
+			f.T.Errorf("Flume wrote %q, and the agent %q", folder, same.byFolder())
+		}
+	}
 }
 
 // compaction reads a topic whose cleaner has left gaps, and batches without records.
