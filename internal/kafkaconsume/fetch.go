@@ -11,15 +11,8 @@ import (
 	"github.com/IBM/sarama"
 )
 
-const (
-	// fetchMemory is what all fetches together should come to once decoded. A
-	// broker always sends at least one of its batches, however large.
-	fetchMemory = 4 << 20
-	// smallestFetch is also the first, as nothing is known of compression yet.
-	smallestFetch = 32 << 10
-	// expiredOffsets is the counter of what retention removed before it was read.
-	expiredOffsets = "offsets expired unread"
-)
+// expiredOffsets is the counter of what retention removed before it was read.
+const expiredOffsets = "offsets expired unread"
 
 // A fetcher reads the partitions that one broker leads.
 type fetcher struct {
@@ -31,16 +24,14 @@ type fetcher struct {
 	partitions []*partition
 	// resting holds when to try again each partition that has failed.
 	resting map[place]time.Time
-	// memory is this fetcher's share of fetchMemory, and size the bytes on the
-	// wire that are expected to fill it.
-	memory, size int
-	records      []record
-	builder      builder
+	budget  *budget
+	records []record
+	builder builder
 }
 
 func newFetcher(s *session, l *layout, address string, places []place, fetchers int) *fetcher {
 	f := &fetcher{session: s, consumer: s.consumer, layout: l, address: address, resting: map[place]time.Time{},
-		memory: fetchMemory / fetchers, size: smallestFetch, builder: builder{config: &s.consumer.config}}
+		budget: newBudget(fetchMemory / fetchers), builder: builder{config: &s.consumer.config}}
 	for _, at := range places {
 		f.partitions = append(f.partitions, s.partitions[at])
 	}
@@ -74,23 +65,21 @@ func (f *fetcher) hangUp() {
 // request asks for each partition that is not resting, and returns those. sarama
 // lists them in random order, so each gets its turn at the size limit.
 func (f *fetcher) request() (*sarama.FetchRequest, []*partition) {
+	now := time.Now()
+	asked := slices.DeleteFunc(slices.Clone(f.partitions), func(p *partition) bool { return p.done || now.Before(f.resting[p.place]) })
+	total, each := f.budget.begin(asked)
 	config := &f.consumer.config
 	// The wait must end before the connection's timeout, and a wait of 0 would spin.
 	wait := max(min(config.fetchWait, config.Cluster.RequestTimeout), 10*time.Millisecond)
-	request := &sarama.FetchRequest{Version: 3, MaxBytes: int32(f.size), MinBytes: int32(config.fetchMinBytes),
+	request := &sarama.FetchRequest{Version: 3, MaxBytes: int32(total), MinBytes: int32(config.fetchMinBytes),
 		MaxWaitTime: int32(wait.Milliseconds()), Isolation: config.isolation, SessionEpoch: -1}
 	if version := f.session.member.version; version.IsAtLeast(sarama.V2_1_0_0) {
 		request.Version = 10 // the first with zstd
 	} else if version.IsAtLeast(sarama.V0_11_0_0) {
 		request.Version = 4 // the first with record batches
 	}
-	var asked []*partition
-	now := time.Now()
-	for _, p := range f.partitions {
-		if !p.done && now.After(f.resting[p.place]) {
-			request.AddBlock(p.topic, p.number, p.next, request.MaxBytes, -1)
-			asked = append(asked, p)
-		}
+	for _, p := range asked {
+		request.AddBlock(p.topic, p.number, p.next, int32(each(p.place)), -1)
 	}
 	return request, asked
 }
@@ -115,7 +104,7 @@ func (f *fetcher) fetch(ctx context.Context) error {
 	if err := failure(sarama.KError(response.ErrorCode)); err != nil {
 		return err
 	}
-	decoded, moved := 0, false
+	moved := false
 	for _, p := range asked {
 		block := response.GetBlock(p.topic, p.number)
 		if block == nil { // as from a broker that is throttling
@@ -129,11 +118,12 @@ func (f *fetcher) fetch(ctx context.Context) error {
 		if err != nil {
 			f.rest(p, err)
 		}
-		decoded, moved = decoded+size, moved || p.next != before
+		f.budget.note(p, block, size)
+		moved = moved || p.next != before
 	}
 	if moved {
 		f.consumer.progressed()
-		f.resize(decoded)
+		f.budget.end()
 	} else if response.ThrottleTime == 0 {
 		f.explainStandstill(asked, response)
 	}
@@ -146,17 +136,6 @@ func (f *fetcher) rest(p *partition, err error) {
 	f.resting[p.place] = time.Now().Add(troubleInterval)
 	f.consumer.env.Warn("cannot read a partition; will keep trying", slog.Any("error", err))
 	f.session.reportTrouble(err)
-}
-
-// resize aims the next fetch at the fetcher's memory. A fetch that was not full
-// says nothing of how its records expand, so it never raises the size.
-func (f *fetcher) resize(decoded int) {
-	if decoded > f.memory {
-		f.size = f.size * f.memory / decoded
-	} else if decoded > f.size/2 {
-		f.size = min(2*f.size, f.size*f.memory/decoded)
-	}
-	f.size = max(min(f.size, f.memory), smallestFetch)
 }
 
 // explainStandstill looks at a response that moved no partition. The size limit

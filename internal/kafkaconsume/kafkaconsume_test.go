@@ -143,3 +143,35 @@ func TestEverNewHeaderNamesDoNotSquareTheMemory(t *testing.T) {
 		records = records[batch.Len():]
 	}
 }
+
+func TestBudgetLearnsEachKindOfPartition(t *testing.T) {
+	plain, packed := &partition{place: place{"plain", 0}}, &partition{place: place{"packed", 0}}
+	b := newBudget(fetchMemory)
+	// fetch fills a fetch from one partition, and returns its size once decoded.
+	fetch := func(p *partition, codec sarama.CompressionCodec, expansion int, packedEnd int64) int {
+		total, each := b.begin([]*partition{plain, packed})
+		decoded := min(total, each(p.place)) * expansion
+		b.note(p, &sarama.FetchResponseBlock{HighWaterMarkOffset: 1, RecordsSet: []*sarama.Records{{RecordBatch: &sarama.RecordBatch{Codec: codec}}}}, decoded)
+		b.note(packed, &sarama.FetchResponseBlock{HighWaterMarkOffset: packedEnd}, 0)
+		b.end()
+		return decoded
+	}
+	for round := range 3 {
+		var decoded int
+		for range 10 {
+			decoded = fetch(plain, sarama.CompressionNone, 2, 0)
+		}
+		if decoded != fetchMemory {
+			t.Errorf("round %d: plain fetches come to %d bytes, want %d", round, decoded, fetchMemory)
+		}
+		for range 10 {
+			decoded = fetch(packed, sarama.CompressionZSTD, 48, 1)
+			if beside := fetch(plain, sarama.CompressionNone, 2, 1); max(decoded, beside) > fetchMemory {
+				t.Fatalf("round %d: fetches came to %d and %d bytes", round, decoded, beside)
+			}
+		}
+		if decoded != fetchMemory {
+			t.Errorf("round %d: compressed fetches come to %d bytes, want %d", round, decoded, fetchMemory)
+		}
+	}
+}
