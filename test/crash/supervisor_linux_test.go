@@ -36,7 +36,10 @@ var calls = map[int32]call{
 }
 
 // A step is a call that the agent is about to make on a path of the rig.
-type step struct{ call, path string }
+type step struct {
+	call, path string
+	onFolder   bool
+}
 
 // An answer is what becomes of a step: proceed, die, or the error that it fails with.
 type answer syscall.Errno
@@ -198,5 +201,6 @@ func (n *notification) step(root string) (step, bool) {
 	if !strings.HasPrefix(path+"/", root+"/") || onlyOpens {
 		return step{}, false
 	}
-	return step{c.name, filepath.Join(".", strings.TrimPrefix(path, root))}, true
+	info, err := os.Stat(path)
+	return step{c.name, filepath.Join(".", strings.TrimPrefix(path, root)), err == nil && info.IsDir()}, true
 }
