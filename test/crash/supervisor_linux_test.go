@@ -87,16 +87,16 @@ func launch(argv []string) error {
 // These are struct seccomp_notif and struct seccomp_notif_resp.
 type (
 	notification struct {
-		id         uint64
-		pid, flags uint32
-		number     int32
-		arch       uint32
-		address    uint64
-		args       [6]uint64
+		id     uint64
+		pid, _ uint32
+		number int32
+		_      uint32
+		_      uint64
+		args   [6]uint64
 	}
 	response struct {
 		id    uint64
-		value int64
+		_     int64
 		errno int32
 		flags uint32
 	}
@@ -125,7 +125,7 @@ func supervise(r *rig.Rig, d *disk, decide func(step) answer) *rig.Process {
 				reply = response{id: n.id}
 			}
 		}
-		if err := ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &reply); err != unix.ENOENT { // the thread is gone
+		if err := ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &reply); !errors.Is(err, unix.ENOENT) { // the thread is gone
 			rig.Must(r.T, err)
 		}
 	}
@@ -168,7 +168,7 @@ func receive(r *rig.Rig, listener int) (n notification, alive bool) {
 			}
 			err = ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, &n)
 		}
-		if err != unix.EINTR && err != unix.ENOENT {
+		if !errors.Is(err, unix.EINTR) && !errors.Is(err, unix.ENOENT) {
 			rig.Must(r.T, err)
 			return n, true
 		}
@@ -185,7 +185,8 @@ func ioctl[T notification | response](fd int, request uintptr, arg *T) error {
 // step reports whether the call changes something under root, the agent's
 // working directory. The path of a call whose thread has gone is empty.
 func (n *notification) step(root string) (step, bool) {
-	c, path := calls[n.number], ""
+	var path string
+	c := calls[n.number]
 	if c.byPath {
 		text := make([]byte, unix.PathMax)
 		size, _ := unix.ProcessVMReadv(int(n.pid), []unix.Iovec{{Base: &text[0], Len: unix.PathMax}},
