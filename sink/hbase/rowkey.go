@@ -54,7 +54,8 @@ func parseKeyTemplate(template string) (keyTemplate, error) {
 
 func (t keyTemplate) expand(r *draft, b channel.Block, i int, object gjson.Result) error {
 	for _, part := range t {
-		value, ok := part.text, true
+		var ok bool
+		value := part.text
 		switch {
 		case part.id:
 			r.key = r.ids.appendUUID(r.key, b.First+uint64(i))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 
 const (
 	// roundBytes bounds both the events and the rows that are under way together.
-	roundBytes = 4 << 20
+	roundBytes = 2 << 20
 	// roundRefusals ends a round early, as each refusal costs a sync while the other events wait.
 	roundRefusals = 256
 )
@@ -64,8 +65,8 @@ func (s *hbaseSink) Deliver(ctx context.Context) error {
 			return err
 		}
 		// Servers drop idle connections and regions move, which is no news for the log.
-		if s.finish(ctx) == nil {
-			return nil
+		if err := s.finish(ctx); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
 		}
 	}
 	return s.finish(ctx)

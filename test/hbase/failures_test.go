@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice-agent/sluice/test/rig"
+	"github.com/sluice-agent/sluice/test/services"
 )
 
 // What is wrong with the table is named in the log, and costs no event.
@@ -69,13 +70,13 @@ func testSplitAndRestart(f *fixture) {
 	catchUp()
 
 	write(20_000)
-	nodes := append(slices.Clone(f.hbase.RegionServers), f.hbase.ZooKeeper)
+	nodes := append([]*services.Node{f.hbase.ZooKeeper}, f.hbase.RegionServers...)
 	for _, node := range nodes {
 		rig.Must(f.T, node.Kill())
 	}
 	write(5000)
 	p.AwaitLog("no ZooKeeper server answers")
-	for _, node := range slices.Backward(nodes) {
+	for _, node := range nodes {
 		rig.Must(f.T, node.Start(f.T.Context()))
 	}
 	catchUp()

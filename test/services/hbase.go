@@ -29,8 +29,8 @@ var flumeHBaseJars = jarSet{"flume-hbase", []string{
 	"org.apache.hbase:hbase-client:" + HBaseVersion,
 }}
 
-// hbaseOpens lets HBase reach into the JDK, as its own launcher does.
-var hbaseOpens = []string{
+// HBaseOpens are the JVM options that let HBase reach into the JDK, as its own launcher does.
+var HBaseOpens = []string{
 	"-Dorg.apache.hbase.thirdparty.io.netty.tryReflectionSetAccessible=true",
 	"--add-opens=java.base/java.nio=ALL-UNNAMED",
 	"--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
@@ -91,7 +91,7 @@ func StartHBase(ctx context.Context, options HBaseOptions) (*HBase, error) {
 		}
 		node := h.node(name, addr, func() *exec.Cmd {
 			return javaServer(confDir+string(os.PathListSeparator)+jars, jvm,
-				slices.Concat(hbaseOpens, []string{"-Djava.io.tmpdir=" + dir, "org.apache.hadoop.hbase." + class, "start"})...)
+				slices.Concat(HBaseOpens, []string{"-Djava.io.tmpdir=" + dir, "org.apache.hadoop.hbase." + class, "start"})...)
 		})
 		if i == 0 {
 			h.Master = node

@@ -47,7 +47,7 @@ func HBaseClientCommand(ctx context.Context, confDir string, jvm []string, args 
 		return nil, err
 	}
 	return javaServer(confDir+string(os.PathListSeparator)+jars, jvm,
-		slices.Concat(hbaseOpens, []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", source}, args)...), nil
+		slices.Concat(HBaseOpens, []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", source}, args)...), nil
 }
 
 // StartHBaseClient starts a client of the cluster whose ZooKeeper has a loopback

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/sluice-agent/sluice/test/services"
 )
@@ -71,7 +72,7 @@ func flumeStarter(config func(*trial) string, jvm ...string) func(context.Contex
 			options.HadoopConfDir = t.bench.hdfs.ConfDir()
 		}
 		if t.flow == toHBase {
-			options.HBaseConfDir = t.bench.hbase.ConfDir()
+			options.HBaseConfDir, options.JVM = t.bench.hbase.ConfDir(), slices.Concat(jvm, services.HBaseOpens)
 		}
 		return services.StartFlume(ctx, options)
 	}

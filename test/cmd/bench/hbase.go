@@ -9,7 +9,7 @@ import (
 
 const (
 	// hbaseLines is the most input for any contender, as the server is slow.
-	hbaseLines  = 200_000
+	hbaseLines  = 150_000
 	hbaseFamily = "cf"
 )
 

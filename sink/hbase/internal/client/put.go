@@ -15,7 +15,7 @@ import (
 const (
 	// A server logs a warning for each call with more than 5000 rows, and answers
 	// one that fails with a stack trace for each row.
-	callRows  = 2000
+	callRows  = 2500
 	callBytes = 1 << 20
 	// lanesPerServer calls run at once, as a server gives each only one thread.
 	lanesPerServer = 4
@@ -47,6 +47,7 @@ type laneID struct {
 // placed is a row and its region.
 type placed struct {
 	*row
+	key    []byte
 	region *region
 }
 
@@ -66,7 +67,7 @@ func (t *Table) Put(ctx context.Context, rows *Rows) (refused []Refusal, err err
 	if err := t.Locate(ctx); err != nil {
 		return nil, err
 	}
-	width := uint32(min(1+rows.Len()/callRows, lanesPerServer))
+	width := uint32(min(1+rows.Len()/t.servers/callRows, lanesPerServer))
 	for i := range rows.rows {
 		if row := &rows.rows[i]; !row.done {
 			key := rows.key(row)
@@ -74,7 +75,7 @@ func (t *Table) Put(ctx context.Context, rows *Rows) (refused []Refusal, err err
 				err = missing
 			} else {
 				l := t.lane(laneID{r.addr, crc32.ChecksumIEEE(key) % width})
-				l.queue = append(l.queue, placed{row, r})
+				l.queue = append(l.queue, placed{row, key, r})
 			}
 		}
 	}
@@ -88,6 +89,7 @@ func (t *Table) Put(ctx context.Context, rows *Rows) (refused []Refusal, err err
 	kept := 0
 	for _, l := range t.lanes {
 		refused, err = append(refused, l.refused...), cmp.Or(err, l.err)
+		clear(l.queue) // or it would keep the rows in memory
 		l.queue = l.queue[:0]
 		// Each of very many servers may have had a large share once.
 		if kept += cap(l.cells) + cap(l.request); kept > 2*lanesPerServer*callBytes {
@@ -102,7 +104,8 @@ func (t *Table) Put(ctx context.Context, rows *Rows) (refused []Refusal, err err
 }
 
 func (l *lane) sendQueue(ctx context.Context, rows *Rows, durability uint64) error {
-	slices.SortStableFunc(l.queue, func(a, b placed) int { return bytes.Compare(rows.key(a.row), rows.key(b.row)) })
+	// This brings each region's rows together, and keeps those with one key in their order.
+	slices.SortFunc(l.queue, func(a, b placed) int { return cmp.Or(bytes.Compare(a.key, b.key), cmp.Compare(a.from, b.from)) })
 	for queue := l.queue; len(queue) > 0; {
 		n, size := 0, uint32(0)
 		for ; n < min(len(queue), callRows) && size < callBytes; n++ {
@@ -151,7 +154,7 @@ func (l *lane) encode(rows *Rows, call []placed, durability uint64) {
 		l.action = l.action[:0].with(1, r.specifier)
 		for ; i < len(call) && call[i].region == r; i++ {
 			p := call[i]
-			mutation = mutation[:0].with(1, rows.key(p.row)).withNumber(2, mutationPut).withNumber(6, durability).withNumber(8, uint64(p.cells))
+			mutation = mutation[:0].with(1, p.key).withNumber(2, mutationPut).withNumber(6, durability).withNumber(8, uint64(p.cells))
 			action = action[:0].withNumber(1, uint64(i)).with(2, mutation)
 			l.action = l.action.with(3, action)
 			l.cells = append(l.cells, rows.slab[p.from:p.to]...)

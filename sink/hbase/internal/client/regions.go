@@ -61,7 +61,11 @@ func (t *Table) Locate(ctx context.Context) error {
 		return fmt.Errorf("the table %s is disabled; enable it", t)
 	}
 	slices.SortStableFunc(found.regions, func(a, b region) int { return bytes.Compare(a.start, b.start) })
-	t.regions = found.regions
+	servers := map[string]bool{}
+	for _, r := range found.regions {
+		servers[r.addr] = true
+	}
+	t.regions, t.servers = found.regions, len(servers)
 	return nil
 }
 

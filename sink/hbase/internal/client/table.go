@@ -24,6 +24,7 @@ type Table struct {
 	durability      uint64
 
 	regions []region // nil if they must be looked up
+	servers int      // how many hold them
 	lanes   map[laneID]*lane
 }
 
