@@ -15,6 +15,7 @@ const (
 // expand a hundred times more than their neighbours.
 type budget struct {
 	memory                int
+	isolation             sarama.IsolationLevel
 	plainSize, packedSize int
 	// plain holds the partitions whose last batches were not compressed, and
 	// caughtUp those that had no more to read.
@@ -26,8 +27,9 @@ type budget struct {
 	sawPlain, sawPacked bool
 }
 
-func newBudget(memory int) *budget {
-	return &budget{memory: memory, plainSize: smallestFetch, packedSize: smallestFetch, plain: map[place]bool{}, caughtUp: map[place]bool{}}
+func newBudget(memory int, isolation sarama.IsolationLevel) *budget {
+	return &budget{memory: memory, isolation: isolation, plainSize: smallestFetch, packedSize: smallestFetch,
+		plain: map[place]bool{}, caughtUp: map[place]bool{}}
 }
 
 // begin returns the limit for a fetch of the partitions, and that for each.
@@ -51,7 +53,11 @@ func (b *budget) begin(partitions []*partition) (total int, each func(place) int
 
 // note takes in a partition's part of the response, and the memory that it took up.
 func (b *budget) note(p *partition, block *sarama.FetchResponseBlock, decoded int) {
-	b.caughtUp[p.place] = p.next >= block.HighWaterMarkOffset
+	end := block.HighWaterMarkOffset
+	if b.isolation == sarama.ReadCommitted {
+		end = block.LastStableOffset
+	}
+	b.caughtUp[p.place] = p.next >= end
 	if decoded == 0 {
 		return
 	}

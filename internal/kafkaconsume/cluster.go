@@ -82,6 +82,14 @@ func connect(ctx context.Context, c *Config) (*cluster, error) {
 	})
 }
 
+// isolation is that of the config, if the cluster knows of transactions.
+func (c *cluster) isolation() sarama.IsolationLevel {
+	if !c.version.IsAtLeast(sarama.V0_11_0_0) {
+		return sarama.ReadUncommitted
+	}
+	return c.config.isolation
+}
+
 // close does not wait, as a call that was left behind holds its connection.
 func (c *cluster) close() {
 	go c.client.Close() //nolint:errcheck // nothing is in flight that anyone waits for
@@ -199,7 +207,7 @@ func (c *cluster) bounds(ctx context.Context, l *layout, places []place, which i
 			return nil, fmt.Errorf("partition %s: %w", places[0], sarama.ErrLeaderNotAvailable)
 		}
 		request := sarama.NewOffsetRequest(c.version)
-		request.IsolationLevel = c.config.isolation
+		request.IsolationLevel = c.isolation()
 		for _, p := range places {
 			request.AddBlock(p.topic, p.number, which, 1)
 		}

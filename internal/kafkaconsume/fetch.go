@@ -31,7 +31,7 @@ type fetcher struct {
 
 func newFetcher(s *session, l *layout, address string, places []place, fetchers int) *fetcher {
 	f := &fetcher{session: s, consumer: s.consumer, layout: l, address: address, resting: map[place]time.Time{},
-		budget: newBudget(fetchMemory / fetchers), builder: builder{config: &s.consumer.config}}
+		budget: newBudget(fetchMemory/fetchers, s.member.isolation()), builder: builder{config: &s.consumer.config}}
 	for _, at := range places {
 		f.partitions = append(f.partitions, s.partitions[at])
 	}
@@ -72,7 +72,7 @@ func (f *fetcher) request() (*sarama.FetchRequest, []*partition) {
 	// The wait must end before the connection's timeout, and a wait of 0 would spin.
 	wait := max(min(config.fetchWait, config.Cluster.RequestTimeout), 10*time.Millisecond)
 	request := &sarama.FetchRequest{Version: 3, MaxBytes: int32(total), MinBytes: int32(config.fetchMinBytes),
-		MaxWaitTime: int32(wait.Milliseconds()), Isolation: config.isolation, SessionEpoch: -1}
+		MaxWaitTime: int32(wait.Milliseconds()), Isolation: f.session.member.isolation(), SessionEpoch: -1}
 	if version := f.session.member.version; version.IsAtLeast(sarama.V2_1_0_0) {
 		request.Version = 10 // the first with zstd
 	} else if version.IsAtLeast(sarama.V0_11_0_0) {

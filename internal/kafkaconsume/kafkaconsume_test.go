@@ -146,7 +146,7 @@ func TestEverNewHeaderNamesDoNotSquareTheMemory(t *testing.T) {
 
 func TestBudgetLearnsEachKindOfPartition(t *testing.T) {
 	plain, packed := &partition{place: place{"plain", 0}}, &partition{place: place{"packed", 0}}
-	b := newBudget(fetchMemory)
+	b := newBudget(fetchMemory, sarama.ReadUncommitted)
 	// fetch fills a fetch from one partition, and returns its size once decoded.
 	fetch := func(p *partition, codec sarama.CompressionCodec, expansion int, packedEnd int64) int {
 		total, each := b.begin([]*partition{plain, packed})
