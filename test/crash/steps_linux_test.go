@@ -91,6 +91,9 @@ type sweep struct {
 	drawOne bool
 }
 
+// maxSteps is more than any trial has.
+const maxSteps = 2000
+
 func anyStep(step) bool { return true }
 
 // nth picks the nth of the steps that match.
@@ -115,14 +118,17 @@ func (w sweep) run(t *testing.T) {
 			chosen = []fault{chosen[random.IntN(len(chosen))]}
 		}
 		reached = false
+		ran := false
 		for _, fault := range chosen {
 			t.Run(fmt.Sprint(at, " ", fault.name), func(t *testing.T) {
+				ran = true
 				if s, ok := newTrial(t, w.flow, w.recovering).inject(nth(at, w.steps), fault); ok {
 					reached = true
 					hit[s.call]++
 				}
 			})
 		}
+		reached = reached || !ran && at < maxSteps // -run has left this step out
 	}
 	t.Logf("faults by call: %v", hit)
 	if len(hit) == 0 {
