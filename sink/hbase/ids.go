@@ -13,6 +13,9 @@ import (
 // channel. They differ between events and between channels, and are the same
 // whenever an event is sent. Changing how they are made would give a second row
 // to the events that are under way during an upgrade.
+//
+// A machine that is rolled back to a snapshot gives old numbers to new events.
+// So where there is room, the time that is stored with the event goes in too.
 type ids struct {
 	cipher cipher.Block
 	offset uint64
@@ -33,10 +36,10 @@ func newIDs(channel string) *ids {
 }
 
 // appendUUID appends what passes for a random UUID, and so spreads over regions as one.
-func (g *ids) appendUUID(key []byte, n uint64) []byte {
+func (g *ids) appendUUID(key []byte, time int64, n uint64) []byte {
 	u := g.block[:]
-	clear(u)
 	binary.BigEndian.PutUint64(u, n)
+	binary.BigEndian.PutUint64(u[8:], uint64(time))
 	g.cipher.Encrypt(u, u)
 	u[6], u[8] = u[6]&0x0f|0x40, u[8]&0x3f|0x80
 	for _, part := range [][]byte{u[:4], u[4:6], u[6:8], u[8:10]} {

@@ -58,7 +58,7 @@ func (t keyTemplate) expand(r *draft, b channel.Block, i int, object gjson.Resul
 		value := part.text
 		switch {
 		case part.id:
-			r.key = r.ids.appendUUID(r.key, b.First+uint64(i))
+			r.key = r.ids.appendUUID(r.key, b.Received, b.First+uint64(i))
 		case part.header != "":
 			if value, ok = b.Header(i, part.header); !ok {
 				return fmt.Errorf("it lacks the header %s, which %s needs", part.header, rowKeyKey)

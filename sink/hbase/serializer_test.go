@@ -70,7 +70,7 @@ func TestRows(t *testing.T) {
 
 func TestGeneratedKeysDifferAndRepeatOnReplay(t *testing.T) {
 	for name, generate := range map[string]func(*ids, []byte, uint64) []byte{
-		"uuid":   (*ids).appendUUID,
+		"uuid":   func(g *ids, key []byte, n uint64) []byte { return g.appendUUID(key, 1, n) },
 		"random": (*ids).appendLong,
 		"timed":  func(g *ids, key []byte, n uint64) []byte { return g.appendTimed(key, 1, n) },
 	} {
@@ -86,6 +86,13 @@ func TestGeneratedKeysDifferAndRepeatOnReplay(t *testing.T) {
 				seen[key] = true
 			}
 		}
+	}
+}
+
+func TestANumberThatIsUsedAgainLaterGivesAnotherUUID(t *testing.T) {
+	g := newIDs("channel")
+	if before, after := string(g.appendUUID(nil, 1, 7)), string(g.appendUUID(nil, 2, 7)); before == after {
+		t.Errorf("both events have the key %s", before)
 	}
 }
 

@@ -38,7 +38,7 @@ func simpleSerializer(k *serializerKeys, family string) func() format {
 			case "nano":
 				r.key = r.ids.appendTimed(r.key, b.Received*int64(time.Millisecond), n)
 			default:
-				r.key = r.ids.appendUUID(r.key, n)
+				r.key = r.ids.appendUUID(r.key, b.Received, n)
 			}
 			r.add(family, column, b.Body(i))
 			return nil
