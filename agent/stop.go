@@ -14,6 +14,8 @@ import (
 const (
 	// closeTimeout is how long sinks get to close their files, after the drain.
 	closeTimeout = 15 * time.Second
+	// sourceCloseTimeout is how long sources get after that to publish their positions.
+	sourceCloseTimeout = 5 * time.Second
 	// abandonTimeout is how long a part that was told to give up is waited for.
 	// One that hangs in a call is left behind, which is as safe as a crash.
 	abandonTimeout = 3 * time.Second
@@ -41,6 +43,12 @@ func (a *Agent) awaitPass(stop context.Context) error {
 	pass.Go(func() {
 		a.sourcesDone.Wait()
 		a.drain(ctx, func(c *runningChannel) bool { return len(c.sinks) > 0 || c.Storing() })
+		// HDFS can take a minute to give up a crashed writer's file.
+		select {
+		case <-finished(&a.settlersDone):
+		case <-time.After(a.DrainTimeout):
+		case <-ctx.Done():
+		}
 	})
 	done := finished(&pass)
 
@@ -134,9 +142,12 @@ func (a *Agent) shutDown(hurry context.Context) {
 		a.abandon("a sink")
 		return
 	}
+	// Sources get their own time, as a sink may have used all of its.
+	ctx, cancel := context.WithTimeout(context.Background(), sourceCloseTimeout)
+	defer cancel()
 	for _, s := range a.sources {
 		if opened := s.opened(); opened != nil {
-			a.fail(named(s.env, opened.Close(a.closing.ctx)))
+			a.fail(named(s.env, opened.Close(ctx)))
 		}
 	}
 	a.fail(errors.Join(a.closeChannels(), a.lock.Close()))
