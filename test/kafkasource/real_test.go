@@ -35,8 +35,22 @@ func TestOnRealKafka(t *testing.T) {
 			test(newFlow(t, kafka.Brokers(), topic.Name))
 		})
 	}
+	// This one runs alone, before the others.
+	t.Run("the broker is killed", func(t *testing.T) {
+		rig.Must(t, kafka.CreateTopic(t.Context(), services.Topic{Name: "outage", Partitions: 3}))
+		f := newFlow(t, kafka.Brokers(), "outage")
+		f.produce(numbered(0, 300, 3)...)
+		p := f.Start()
+		f.Await("the first lines", func() bool { return len(counts(f)) == 300 })
+		rig.Must(t, kafka.Nodes[0].Restart(t.Context()))
+		f.produce(numbered(300, 600, 3)...)
+		f.awaitCommitted(600)
+		p.Stop()
+		wantEachOnce(600, f)
+	})
 	run("members come and go", services.Topic{Partitions: partitions}, flow.membersComeAndGo)
 	run("a member is killed", services.Topic{Partitions: partitions}, flow.memberIsKilled)
+	run("a member is frozen", services.Topic{Partitions: partitions}, flow.memberIsFrozen)
 	run("a Java member", services.Topic{Partitions: 4}, flow.javaMember)
 	run("taking over from Flume", services.Topic{Partitions: 2}, flow.afterFlume)
 	run("transactions", services.Topic{}, flow.transactions)

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/sluice-agent/sluice/test/rig"
@@ -137,4 +138,25 @@ func (f flow) memberIsKilled() {
 		f.T.Fatalf("there are %d different lines, want %d", len(all), lines)
 	}
 	f.T.Logf("%d lines, none lost, %d repeated", lines, repeated)
+}
+
+// An agent that has lost its partitions unawares finds out, and joins again.
+func (f flow) memberIsFrozen() {
+	t := f.startTeam()
+	frozen := t.processes[0]
+	frozen.Signal(syscall.SIGSTOP)
+	rest := &team{flow: f, flows: t.flows[1:], processes: t.processes[1:]}
+	rest.awaitShares()
+	frozen.Signal(syscall.SIGCONT)
+	frozen.AwaitLog("lost the place in the consumer group")
+	t.awaitShares()
+	lines := t.finish()
+	if n := len(counts(t.flows...)); n != lines {
+		f.T.Fatalf("there are %d different lines, want %d", n, lines)
+	}
+	for line, n := range counts(rest.flows...) {
+		if n > 1 {
+			f.T.Fatalf("the other agents have %q %d times", line, n)
+		}
+	}
 }
