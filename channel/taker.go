@@ -134,6 +134,13 @@ func (t *Taker) Wait(ctx context.Context, until time.Time) {
 	})
 }
 
+// Expecting reports whether more events are being stored at this moment.
+func (t *Taker) Expecting() bool {
+	t.c.mu.Lock()
+	defer t.c.mu.Unlock()
+	return t.c.next > t.c.end
+}
+
 // Hurried reports whether the taker should commit what it holds without delay,
 // because the channel is filling up or being drained.
 func (t *Taker) Hurried() bool {

@@ -110,7 +110,7 @@ func (s *store) listSegments() error {
 	})
 	// The newest must be a real one. It is hollow only if later ones were removed.
 	for n := len(s.segments); n > 0 && s.segments[n-1].hollow; n-- {
-		if err := s.segments[n-1].remove(); err != nil {
+		if err := s.segments[n-1].remove(disk.Remove); err != nil {
 			return err
 		}
 		s.segments = s.segments[:n-1]

@@ -18,7 +18,7 @@ import (
 // open reads only the folders' listings, the newest segment's state and the
 // checkpoint, so its cost does not grow with the backlog.
 func open(c settings, env *component.Env) (_ channel.Store, contents channel.Contents, err error) {
-	s := &store{settings: c, env: env, state: boltfile.State{}}
+	s := &store{settings: c, env: env, spares: spares{env: env}, state: boltfile.State{}}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Close())
@@ -57,7 +57,7 @@ func (s *store) loadNewest() error {
 		return err
 	}
 	if n := len(newest.salvaged); n > 0 {
-		s.end = newest.salvaged[n-1].events.To
+		s.end = max(s.end, newest.salvaged[n-1].events.To) // a reused file still has older records
 	}
 	return nil
 }

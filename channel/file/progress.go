@@ -114,7 +114,7 @@ func (s *store) trim() {
 		switch {
 		case i == len(s.segments)-1 || !s.delivered.Covers(seg.first, s.segments[i+1].first):
 		case len(kept) == 0 || kept[len(kept)-1].hollow:
-			steps = append(steps, seg.remove)
+			steps = append(steps, func() error { return seg.remove(s.spares.discard) })
 			continue
 		case !seg.hollow:
 			seg.hollow = true

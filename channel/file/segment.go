@@ -164,13 +164,14 @@ func (s *segment) close() error {
 	return db.Close()
 }
 
-func (s *segment) remove() error {
+// remove closes the segment and hands its file to discard.
+func (s *segment) remove(discard func(path string) error) error {
 	err := s.close()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	path := s.path
 	s.path = ""
-	return errors.Join(err, disk.Remove(path))
+	return errors.Join(err, discard(path))
 }
 
 // hollowOut leaves an empty file in the segment's place.

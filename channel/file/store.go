@@ -24,7 +24,7 @@ import (
 
 // freshLimit bounds the blocks that are kept in memory after they are stored,
 // which spares a sink that keeps up from reading them back.
-const freshLimit = 6 << 20
+const freshLimit = 4 << 20
 
 type store struct {
 	settings
@@ -32,6 +32,7 @@ type store struct {
 	id       string
 	locks    []io.Closer
 	stopping atomic.Bool
+	spares   spares
 
 	// checkpointMu guards checkpoint, and is taken before mu.
 	checkpointMu sync.Mutex
@@ -93,13 +94,16 @@ func (s *store) Append(entries []channel.Entry) error {
 	}
 	written, err := appendRecords(s.writer, firsts, records, changes)
 	if err != nil {
+		s.spares.drop()
 		path := s.writer.Path()
 		if errors.Is(err, boltfile.ErrDamaged) {
 			s.writer = nil
 		}
 		return fmt.Errorf("append to %s: %w", path, err)
 	}
-	s.writerSize = written
+	if s.writerSize = written; written >= s.segmentSize {
+		s.spares.noteFull()
+	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -140,6 +144,7 @@ func (s *store) prepareWriter(size int) error {
 	// The next try starts a new segment, so that this one's space comes back
 	// once it is delivered, or so that the next folder gets its turn.
 	s.writerSize = s.segmentSize
+	s.spares.drop()
 	return fmt.Errorf("%s would have less than minimumRequiredSpace (%d bytes) free: make room on that disk or lower the setting", dir, s.minimumFree)
 }
 
@@ -168,7 +173,7 @@ func (s *store) roll() error {
 	if err := disk.MakeDir(filepath.Dir(next.path), 0o700); err != nil {
 		return err
 	}
-	db, err := boltfile.Create(next.path, state, nil)
+	db, err := boltfile.Create(next.path, state, s.spares.reuse)
 	if err != nil {
 		return err
 	}
@@ -260,6 +265,7 @@ func (s *store) Memory() int { return 0 }
 func (s *store) Stopping() { s.stopping.Store(true) }
 
 func (s *store) Close() error {
+	s.spares.drop()
 	var err error
 	if s.checkpoint != nil {
 		err = s.closeCheckpoint()

@@ -76,7 +76,7 @@ func (a *agentFlags) run(out io.Writer) (err error) {
 	}
 	running, err := a.open(log)
 	if err == nil {
-		tuneRuntime()
+		limitMemory()
 		began := time.Now()
 		if a.options.Once {
 			screen.showProgress(running)

@@ -47,6 +47,7 @@ type fileSink struct {
 	// round has the files that the next commit concerns, in each bucket oldest first.
 	round                   []*file
 	size, pending, newFiles int
+	began                   time.Time
 	// unsoundRounds counts the rounds in a row in which a file failed.
 	unsoundRounds int
 	// nextSmallCommit is when a small round may be committed.
@@ -97,10 +98,12 @@ func (s *fileSink) Deliver(ctx context.Context) error {
 			}
 		}
 		if s.rest.Batch == nil {
-			if s.size > 0 && s.mayCommit(now) {
+			due := s.commitTime()
+			if !due.IsZero() && !now.Before(due) {
+				s.spendSmallCommit(now)
 				break
 			}
-			s.in.Wait(ctx, s.nextWake())
+			s.in.Wait(ctx, earlier(due, s.nextExpiry))
 			continue
 		}
 		if err := s.share(now); err != nil {
@@ -113,26 +116,30 @@ func (s *fileSink) Deliver(ctx context.Context) error {
 	return s.commit()
 }
 
-// mayCommit reports whether to end the round, now that the channel has no more.
-func (s *fileSink) mayCommit(now time.Time) bool {
-	if s.size >= writeBytes || s.in.Hurried() {
-		return true
+// commitTime returns when to end the round if the channel has no more by then.
+// It is zero for a round without events.
+func (s *fileSink) commitTime() time.Time {
+	switch {
+	case s.size == 0:
+		return time.Time{}
+	case s.in.Hurried():
+		return s.began
+	case s.in.Expecting():
+		return s.began.Add(commitInterval)
+	case s.size >= writeBytes || s.nextSmallCommit.Before(s.began):
+		return s.began
 	}
-	if now.Before(s.nextSmallCommit) {
-		return false
+	return s.nextSmallCommit
+}
+
+func (s *fileSink) spendSmallCommit(now time.Time) {
+	if s.size >= writeBytes || now.Before(s.nextSmallCommit) {
+		return
 	}
 	if earliest := now.Add(-commitBurst * commitInterval); s.nextSmallCommit.Before(earliest) {
 		s.nextSmallCommit = earliest
 	}
 	s.nextSmallCommit = s.nextSmallCommit.Add(commitInterval)
-	return true
-}
-
-func (s *fileSink) nextWake() time.Time {
-	if s.size == 0 {
-		return s.nextExpiry
-	}
-	return earlier(s.nextExpiry, s.nextSmallCommit)
 }
 
 // earlier takes the zero time for never.
@@ -177,6 +184,9 @@ func (s *fileSink) share(now time.Time) error {
 }
 
 func (s *fileSink) give(f *file, b channel.Block, now time.Time) {
+	if s.size == 0 {
+		s.began = now
+	}
 	s.enrol(f)
 	s.uses.MoveToBack(f.use)
 	f.touched = now

@@ -24,7 +24,7 @@ const (
 	// file cannot keep the others waiting.
 	minBlock   = 4 << 10
 	firstBlock = 64 << 10
-	maxBlock   = 2 << 20
+	maxBlock   = 1 << 20
 	slowPut    = 200 * time.Millisecond
 
 	// gatherTime is the least time from one look at idle files to the next, so

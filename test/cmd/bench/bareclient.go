@@ -42,7 +42,7 @@ func runBareClient(ctx context.Context, inputPath, nameNode, dir string) (err er
 
 	r := bufio.NewReaderSize(file, 1<<20)
 	for piece := 0; ; piece++ {
-		if _, err := r.Peek(1); err == io.EOF {
+		if _, err := r.Peek(1); errors.Is(err, io.EOF) {
 			<-ctx.Done()
 			return nil
 		}
@@ -62,7 +62,7 @@ func copyPiece(w io.Writer, r *bufio.Reader) error {
 		return err
 	}
 	rest, err := r.ReadSlice('\n')
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	_, err = w.Write(rest)
