@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sluice-agent/sluice/component"
 	"github.com/sluice-agent/sluice/event"
@@ -11,7 +12,7 @@ import (
 
 // appendBytes is the size at which the writer stops adding entries to one
 // transaction, so that the next can fill while this one is synced.
-const appendBytes = 4 << 20
+const appendBytes = 3_000_000
 
 // Put queues the events of b to be stored, a piece at a time as room appears.
 // If ctx ends first, it returns how many events are left out. With a context
@@ -35,11 +36,12 @@ func (c *Channel) Put(ctx context.Context, b *event.Batch, cursor *Cursor) (left
 		if n == 0 {
 			c.waiting++
 			c.notify()
-			err := c.await(ctx, func() bool { n = c.room(b); return n > 0 })
+			err := c.awaitRoom(ctx, b)
 			c.waiting--
 			if err != nil {
 				return b.Len()
 			}
+			continue
 		}
 		entry := Entry{Block: Block{b.Slice(0, n), c.next}}
 		if cursor != nil {
@@ -52,6 +54,18 @@ func (c *Channel) Put(ctx context.Context, b *event.Batch, cursor *Cursor) (left
 		b = b.Slice(n, b.Len())
 	}
 	return 0
+}
+
+// awaitRoom waits until the channel can take some of b. If it was at its
+// capacity, it then waits a moment for more room than one commit of a sink makes,
+// so that a backlog is stored in large transactions too.
+func (c *Channel) awaitRoom(ctx context.Context, b *event.Batch) error {
+	if c.size() >= c.config.Capacity {
+		moment, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+		defer cancel()
+		_ = c.await(moment, func() bool { return c.size() < c.config.Capacity-c.config.Capacity/32 })
+	}
+	return c.await(ctx, func() bool { return c.room(b) > 0 })
 }
 
 // room returns how many leading events of b the channel can take now.
@@ -94,6 +108,7 @@ func (c *Channel) enqueue(e Entry) {
 		c.queue[last].Cursors = latest(append(c.queue[last].Cursors, e.Cursors...))
 		return
 	}
+	e.Slab.Hold()
 	c.queue = append(c.queue, e)
 	c.queueBytes += e.Size()
 	c.next = e.End()
@@ -161,6 +176,9 @@ func (c *Channel) write() {
 		end := group[n-1].End()
 		c.env.Count(component.Received, int(end-c.end))
 		c.end = end
+		for _, e := range group {
+			e.Slab.Release()
+		}
 		c.queue = slices.Delete(c.queue, 0, n)
 		c.queueBytes -= size
 		c.stored += uint64(n)

@@ -41,10 +41,11 @@ type Config struct {
 // time as one another, except Close, but never two calls of Append, of Read or
 // of Commit. A failed Append or Commit is repeated with the same arguments.
 type Store interface {
-	// Append stores entries, all or none.
+	// Append stores entries, all or none. It holds the slab of any batch that it keeps.
 	Append(entries []Entry) error
-	// Read returns a block that holds the undelivered event n. If that event
-	// is gone, the block has no batch and starts at the next that may be there.
+	// Read returns, with its slab held for the caller, a block that has the
+	// undelivered event n. If that event is gone, the block has no batch and
+	// starts at the next that may be there.
 	Read(n uint64) (Block, error)
 	// Commit stores the set of all delivered events and changes to the notes,
 	// all or none. A nil note is a removal. Afterwards the store may forget the

@@ -3,9 +3,11 @@ package channel
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sluice-agent/sluice/component"
+	"github.com/sluice-agent/sluice/event"
 )
 
 // A Taker is one sink's handle on a channel. What it takes is hidden from other
@@ -15,6 +17,13 @@ type Taker struct {
 	c    *Channel
 	env  *component.Env
 	held Set
+	// lent are the slabs that Recycle may release, in the order of taking.
+	lent []loan
+}
+
+type loan struct {
+	slab *event.Slab
+	end  uint64
 }
 
 // NewTaker returns a handle whose deliveries are counted in env.
@@ -51,9 +60,20 @@ func (t *Taker) Take() (Block, error) {
 		}
 		if block.Batch != nil {
 			t.Reserve(Span(block.First, block.End()))
+			t.lent = append(t.lent, loan{block.Slab, block.End()})
 			return block, nil
 		}
 	}
+}
+
+// Recycle says that the sink is done with the bytes of all blocks that it has
+// taken but the last, so their memory may be used again. It is optional.
+func (t *Taker) Recycle() {
+	n := max(len(t.lent)-1, 0)
+	for _, l := range t.lent[:n] {
+		l.slab.Release()
+	}
+	t.lent = slices.Delete(t.lent, 0, n)
 }
 
 // Reserve takes the given events, which no taker may hold, without reading them.
@@ -113,6 +133,7 @@ func (c *Channel) read(r Range) (Block, error) {
 	c.lastRead = Block{}
 	if to < block.End() {
 		c.lastRead = block
+		block.Slab.Hold() // the first hold goes to the taker
 	}
 	return block.Cut(r.From, to), nil
 }
@@ -179,6 +200,8 @@ func (t *Taker) acknowledge(events Set, notes map[string]*Note) error {
 		return err
 	}
 	t.held = t.held.Minus(events)
+	// The memory of a sink that does not recycle is left to the collector.
+	t.lent = slices.DeleteFunc(t.lent, func(l loan) bool { return len(t.held) == 0 || l.end <= t.held[0].From })
 	t.c.env.Count(component.Delivered, events.Len())
 	return nil
 }

@@ -18,6 +18,8 @@ type Batch struct {
 	// Data holds the bodies back to back, each followed by a line feed that is
 	// not part of it, so that text output is a single write.
 	Data []byte
+	// Slab, if set, is the reusable memory that Data lies in.
+	Slab *Slab
 	// Bounds has one entry more than there are events. Event i and its line
 	// feed are Data[Bounds[i]:Bounds[i+1]].
 	Bounds []uint32
@@ -120,7 +122,7 @@ func (b *Batch) Slice(from, to int) *Batch {
 	if from == 0 && to == b.Len() {
 		return b
 	}
-	s := &Batch{Data: b.Data, Bounds: b.Bounds[from : to+1], Received: b.Received, Headers: b.Headers}
+	s := &Batch{Data: b.Data, Slab: b.Slab, Bounds: b.Bounds[from : to+1], Received: b.Received, Headers: b.Headers}
 	for _, c := range b.Columns {
 		s.Columns = append(s.Columns, Column{c.Name, c.Values[from:to]})
 	}

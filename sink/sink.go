@@ -51,7 +51,7 @@ type Settler func(ctx context.Context, l Leftovers) error
 var Settlers = map[string]Settler{}
 
 // Each is the Sink for a destination that needs no notes: it commits each block
-// that write returns nil for.
+// that Write returns nil for. Write must not keep the block.
 type Each struct {
 	In    *channel.Taker
 	Write func(channel.Block) error
@@ -73,6 +73,7 @@ func (e Each) Deliver(ctx context.Context) error {
 			e.In.Release(channel.Span(block.First, block.End()))
 		}
 		size += block.Size()
+		e.In.Recycle()
 	}
 	return errors.Join(err, e.In.Commit(e.In.Held(), nil))
 }

@@ -22,7 +22,7 @@ const (
 	// maxSegmentSize bounds the disk space of an empty channel, and the reach of damage.
 	maxSegmentSize = 32 << 20
 	// queueLimit is room for one transaction that is being synced and the next.
-	queueLimit = 8 << 20
+	queueLimit = 6_600_000
 )
 
 type settings struct {

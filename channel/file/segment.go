@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-agent/sluice/channel"
 	"github.com/sluice-agent/sluice/channel/internal/boltfile"
+	"github.com/sluice-agent/sluice/event"
 	"github.com/sluice-agent/sluice/internal/disk"
 	"github.com/sluice-agent/sluice/internal/wire"
 )
@@ -102,8 +103,9 @@ func (s *segment) read(n, next uint64) (channel.Block, error) {
 		return channel.Block{}, err
 	}
 	var data []byte
+	var slab *event.Slab
 	err := s.db.View(func(tx *bbolt.Tx) (err error) {
-		data, err = s.copyOut(findRecord(tx, n), tx.Size())
+		data, slab, err = s.copyOut(findRecord(tx, n), tx.Size())
 		return err
 	})
 	if err != nil {
@@ -111,6 +113,7 @@ func (s *segment) read(n, next uint64) (channel.Block, error) {
 	}
 	block, _, err := decodeRecord(data, s.id)
 	if err == nil && block.First <= n && n < block.End() {
+		block.Slab = slab
 		return block, nil
 	}
 	if _, end, err := s.load(); err == nil && end <= n { // this file is whole, and the one after it missing
@@ -141,16 +144,16 @@ func findRecord(tx *bbolt.Tx, n uint64) []byte {
 // copyOut copies a value that bbolt returned. A large one is read from the file
 // and not through bbolt's memory map, whose pages would count as the agent's
 // memory and come from a cold disk one at a time.
-func (s *segment) copyOut(value []byte, fileSize int64) ([]byte, error) {
+func (s *segment) copyOut(value []byte, fileSize int64) ([]byte, *event.Slab, error) {
 	if int64(len(value)) > fileSize {
-		return nil, fmt.Errorf("%w: a record is longer than the file", boltfile.ErrDamaged)
+		return nil, nil, fmt.Errorf("%w: a record is longer than the file", boltfile.ErrDamaged)
 	}
 	offset := uintptr(unsafe.Pointer(unsafe.SliceData(value))) - s.db.Info().Data
 	if offset >= uintptr(fileSize) { // bbolt made its own copy of a small one
-		return append([]byte(nil), value...), nil
+		return append([]byte(nil), value...), nil, nil
 	}
-	data := make([]byte, len(value))
-	return data, boltfile.ReadAt(s.db.File, data, int64(offset))
+	data, slab := event.NewSlab(len(value))
+	return data, slab, boltfile.ReadAt(s.db.File, data, int64(offset))
 }
 
 // close frees the descriptors. The segment can be read again later.

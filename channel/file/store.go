@@ -60,6 +60,9 @@ type store struct {
 	delivered  channel.Set
 	fresh      []channel.Block
 	freshBytes int
+	// freshEnd is the end of what has been read, or is in fresh. A sink that is
+	// further behind gains nothing from fresh blocks.
+	freshEnd uint64
 }
 
 var _ channel.Store = (*store)(nil)
@@ -110,7 +113,9 @@ func (s *store) Append(entries []channel.Entry) error {
 	s.state.Apply(changes)
 	s.end = end
 	for _, e := range entries {
-		if e.Len() > 0 && s.freshBytes < freshLimit {
+		if e.Len() > 0 && s.freshBytes < freshLimit && e.First == s.freshEnd {
+			e.Slab.Hold()
+			s.freshEnd = e.End()
 			s.fresh = append(s.fresh, e.Block)
 			s.freshBytes += e.Size()
 		}
@@ -231,6 +236,9 @@ func (s *store) Read(n uint64) (channel.Block, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return channel.Block{First: end}, nil
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.freshEnd = max(s.freshEnd, block.End())
 	return block, err
 }
 

@@ -24,7 +24,7 @@ func limitMemory() {
 		metrics.Read(samples)
 		const runtimeBytes = 8 << 20
 		live, stacks := samples[0].Value.Uint64(), samples[1].Value.Uint64()
-		debug.SetMemoryLimit(int64(max(leastMemoryLimit, live+live/2+stacks+runtimeBytes)))
+		debug.SetMemoryLimit(int64(max(leastMemoryLimit, live+live/3+stacks+runtimeBytes)))
 		// The next collection finds this unreachable, and so calls again.
 		runtime.AddCleanup(new(*byte), adjust, struct{}{})
 	}

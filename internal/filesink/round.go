@@ -77,6 +77,7 @@ func (s *fileSink) write() bool {
 		}
 	}
 	s.pending = 0
+	defer s.in.Recycle()
 	return s.step(func(f *file) bool { return len(f.pending) > 0 }, func(f *file) error {
 		pending := f.pending
 		f.pending = nil

@@ -3,25 +3,20 @@ package kafkaproduce
 import (
 	"encoding/binary"
 	"encoding/json"
-	"maps"
-	"slices"
-	"strconv"
-	"time"
-
-	"github.com/IBM/sarama"
+	"sort"
 
 	"github.com/sluice-agent/sluice/channel"
 	"github.com/sluice-agent/sluice/event"
-	"github.com/sluice-agent/sluice/internal/flumeevent"
 )
 
 const (
 	noteKind  = "kafka"
 	keyHeader = "key"
-	// batchOverhead and recordOverhead are upper bounds of the framing, in both
-	// record formats.
+	// batchOverhead is the length of a record batch's header, and recordOverhead
+	// what an event's framing takes unless it is large. Should a broker count
+	// more, as an old one does, it refuses the batch, which is then split.
 	batchOverhead  = 61
-	recordOverhead = 36
+	recordOverhead = 12
 )
 
 // A Shape says how events become records.
@@ -57,7 +52,7 @@ type batch struct {
 	key    string
 	blocks []channel.Block
 	events channel.Set
-	// count and size are the number of events and an upper bound of their bytes.
+	// count and size are the number of events and about their bytes.
 	count, size int
 	// closed says that an event did not fit, so no later one may go in.
 	closed bool
@@ -86,6 +81,11 @@ func (s *Shape) fit(b *event.Batch, from, end, room int) (n, size int) {
 	for _, h := range b.Headers {
 		shared += s.headerSize(h.Name, h.Value)
 	}
+	if len(b.Columns) == 0 {
+		sizeOf := func(n int) int { return n*shared + int(b.Bounds[from+n]-b.Bounds[from]) }
+		n = sort.Search(end-from, func(i int) bool { return sizeOf(i+1) > room })
+		return n, sizeOf(n)
+	}
 	for i := from; i < end; i++ {
 		record := shared + int(b.Bounds[i+1]-b.Bounds[i])
 		for _, c := range b.Columns {
@@ -112,68 +112,4 @@ func (s *Shape) headerSize(name, value string) (size int) {
 		size += len(recordName) + len(value) + lengths
 	}
 	return size
-}
-
-// recordBuffer is the memory of a batch's records, which is used again for later batches.
-type recordBuffer struct {
-	records  []sarama.Record
-	pointers []*sarama.Record
-	values   []byte
-}
-
-// encode builds the batch anew, as sarama keeps the bytes of one that it has sent.
-func (b *batch) encode(buffer *recordBuffer, now time.Time) (*sarama.RecordBatch, error) {
-	out := &sarama.RecordBatch{
-		Version: 2, CompressionLevel: sarama.CompressionLevelDefault, PartitionLeaderEpoch: -1,
-		ProducerID: b.ID, ProducerEpoch: b.Epoch, FirstSequence: b.Sequence,
-		LastOffsetDelta: int32(b.count - 1), FirstTimestamp: now.Truncate(time.Millisecond),
-	}
-	if err := out.Codec.UnmarshalText([]byte(b.Shape.Compression)); err != nil {
-		return nil, err
-	}
-	buffer.records = slices.Grow(buffer.records[:0], b.count)[:b.count]
-	buffer.pointers, buffer.values = buffer.pointers[:0], buffer.values[:0]
-	mapped := slices.Sorted(maps.Keys(b.Shape.Headers))
-	var headers []event.Header
-	for _, block := range b.blocks {
-		var shared sarama.Record
-		for i := range block.Len() {
-			if i == 0 || len(block.Columns) > 0 {
-				shared = b.Shape.fromHeaders(block.Batch, i, mapped, out.FirstTimestamp)
-				headers = block.AppendHeaders(headers[:0], i)
-				if at := out.FirstTimestamp.Add(shared.TimestampDelta); at.After(out.MaxTimestamp) {
-					out.MaxTimestamp = at
-				}
-			}
-			record := &buffer.records[len(buffer.pointers)]
-			*record = shared
-			record.OffsetDelta, record.Value = int64(len(buffer.pointers)), block.Body(i)
-			if b.Shape.FlumeEvent {
-				start := len(buffer.values)
-				buffer.values = flumeevent.Append(buffer.values, headers, record.Value)
-				record.Value = buffer.values[start:]
-			}
-			buffer.pointers = append(buffer.pointers, record)
-		}
-	}
-	out.Records = buffer.pointers
-	return out, nil
-}
-
-// fromHeaders returns the parts of a record that come from the headers of event i.
-func (s *Shape) fromHeaders(b *event.Batch, i int, mapped []string, base time.Time) (r sarama.Record) {
-	if key, ok := b.Header(i, keyHeader); ok {
-		r.Key = []byte(key)
-	}
-	for _, name := range mapped {
-		if value, ok := b.Header(i, name); ok {
-			r.Headers = append(r.Headers, &sarama.RecordHeader{Key: []byte(s.Headers[name]), Value: []byte(value)})
-		}
-	}
-	if text, ok := b.Header(i, s.TimestampHeader); ok {
-		if ms, err := strconv.ParseInt(text, 10, 64); err == nil && ms >= 0 {
-			r.TimestampDelta = time.UnixMilli(ms).Sub(base)
-		}
-	}
-	return r
 }

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/IBM/sarama"
 
@@ -16,8 +15,6 @@ import (
 
 // maxSequence is where a producer is retired, well before its numbers wrap.
 const maxSequence = 1 << 30
-
-var recordBuffers = sync.Pool{New: func() any { return new(recordBuffer) }}
 
 // send tries each pending batch, and keeps those that must be tried again.
 func (s *kafkaSink) send() error {
@@ -30,7 +27,7 @@ func (s *kafkaSink) send() error {
 }
 
 func (s *kafkaSink) sendOnce() error {
-	byLeader := map[*sarama.Broker][]*batch{}
+	byLeader := map[string][]*batch{}
 	for _, b := range s.pending {
 		leader, err := s.client.Leader(b.Topic, b.Partition)
 		if err != nil {
@@ -42,13 +39,22 @@ func (s *kafkaSink) sendOnce() error {
 				slog.String("from", b.leader), slog.String("to", leader.Addr()), slog.Any("cause", b.err))
 		}
 		b.leader, b.err = leader.Addr(), nil
-		byLeader[leader] = append(byLeader[leader], b)
+		byLeader[b.leader] = append(byLeader[b.leader], b)
 	}
-	var requests sync.WaitGroup
-	for leader, batches := range byLeader {
-		requests.Go(func() { s.produce(leader, batches) })
+	var others sync.WaitGroup
+	left := len(byLeader)
+	for address, batches := range byLeader {
+		if s.links[address] == nil {
+			s.links[address] = &link{address: address}
+		}
+		l := s.links[address]
+		if left--; left > 0 {
+			others.Go(func() { s.produce(l, batches) })
+		} else {
+			s.produce(l, batches)
+		}
 	}
-	requests.Wait()
+	others.Wait()
 
 	var failure error
 	var stale []string
@@ -68,58 +74,6 @@ func (s *kafkaSink) sendOnce() error {
 		_ = s.client.RefreshMetadata(slices.Compact(stale)...) // if it fails, so will the next try
 	}
 	return failure
-}
-
-// produce sends batches to their leader in one request, and sets their outcomes.
-func (s *kafkaSink) produce(leader *sarama.Broker, batches []*batch) {
-	request := &sarama.ProduceRequest{Version: s.requestVersion(), RequiredAcks: s.acks, Timeout: int32(s.Cluster.RequestTimeout.Milliseconds())}
-	now := time.Now()
-	for _, b := range batches {
-		buffer := recordBuffers.Get().(*recordBuffer)
-		defer func() {
-			clear(buffer.records) // they point into the events
-			recordBuffers.Put(buffer)
-		}()
-		var records *sarama.RecordBatch
-		if records, b.err = b.encode(buffer, now); b.err == nil && s.legacy() {
-			addLegacy(request, b.target, records)
-		} else if b.err == nil {
-			request.AddBatch(b.Topic, b.Partition, records)
-		}
-	}
-	response, err := leader.Produce(request)
-	if err != nil {
-		err = fmt.Errorf("broker %s: %w", leader.Addr(), err)
-		_ = leader.Close() // the client opens it again; it is broken either way
-	}
-	for _, b := range batches {
-		switch {
-		case b.err != nil:
-		case err != nil || s.acks == sarama.NoResponse:
-			b.err = err
-		case response.GetBlock(b.Topic, b.Partition) == nil:
-			b.err = sarama.ErrIncompleteResponse
-		default:
-			if code := response.GetBlock(b.Topic, b.Partition).Err; code != sarama.ErrNoError {
-				b.err = code
-			}
-		}
-	}
-}
-
-// legacy reports whether the cluster is too old for record batches.
-func (s *kafkaSink) legacy() bool {
-	return !s.client.Config().Version.IsAtLeast(sarama.V0_11_0_0)
-}
-
-func (s *kafkaSink) requestVersion() int16 {
-	switch {
-	case s.client.Config().Version.IsAtLeast(sarama.V2_1_0_0):
-		return 7 // the first with zstd
-	case s.legacy():
-		return 2
-	}
-	return 3
 }
 
 func isAny(err error, codes ...sarama.KError) bool {

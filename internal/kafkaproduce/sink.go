@@ -29,7 +29,8 @@ type kafkaSink struct {
 	// id sets this sink's notes apart from those of others on the channel.
 	id string
 
-	client sarama.Client // nil until connected
+	client sarama.Client    // nil until connected
+	links  map[string]*link // by address
 	// producer is nil when the next batches need a new one.
 	producer  *producer
 	sequences map[target]int32
@@ -47,7 +48,10 @@ type kafkaSink struct {
 }
 
 func newSink(c *Config, env *component.Env, in *channel.Taker) *kafkaSink {
-	return &kafkaSink{Config: c, env: env, in: in, id: rand.Text(), topics: map[string]*topic{}, notes: map[string]*channel.Note{}}
+	return &kafkaSink{
+		Config: c, env: env, in: in, id: rand.Text(),
+		links: map[string]*link{}, topics: map[string]*topic{}, notes: map[string]*channel.Note{},
+	}
 }
 
 // Deliver runs one round. Under load, the commit that acknowledges one round's
@@ -137,6 +141,7 @@ func (s *kafkaSink) fill() (err error) {
 		}
 	}
 	s.rounds++
+	s.in.Recycle()
 	r := round{batches: map[target]*batch{}, now: time.Now()}
 	for err == nil && !r.full && r.size < roundBytes {
 		if s.rest.Batch == nil {
@@ -252,6 +257,9 @@ func (s *kafkaSink) setAside(b channel.Block, reason string) error {
 // Close leaves the notes of batches without an outcome for the next start.
 func (s *kafkaSink) Close(context.Context) error {
 	err := s.commit()
+	for _, l := range s.links {
+		err = errors.Join(err, l.close())
+	}
 	if s.client != nil {
 		err = errors.Join(err, s.client.Close())
 	}

@@ -90,9 +90,8 @@ func readEdges(r io.ReaderAt, seen int64) (head, tail []byte, err error) {
 }
 
 // readAt returns up to length bytes at offset: fewer at the end of the file.
-// There is room behind them for a line feed.
 func readAt(r io.ReaderAt, offset int64, length int) ([]byte, error) {
-	data := make([]byte, length, length+2)
+	data := make([]byte, length)
 	n, err := r.ReadAt(data, offset)
 	if errors.Is(err, io.EOF) {
 		err = nil

@@ -3,6 +3,7 @@ package taildir
 import (
 	"bytes"
 	"errors"
+	"io"
 	"strconv"
 	"time"
 
@@ -72,8 +73,9 @@ func (t *tailer) readOpen(f *file, now time.Time) (*event.Batch, error) {
 			return nil, t.passLongLine(f, end, now)
 		}
 		length := int(min(int64(want), max(end-f.position, 0)))
-		data, err := readAt(f.fd, f.position, length)
-		if err != nil {
+		data, slab := event.NewSlab(length)
+		n, err := f.fd.ReadAt(data, f.position)
+		if data = data[:n]; err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
 		head, err := f.takeIn(data, min(f.position, f.Seen), now)
@@ -83,6 +85,7 @@ func (t *tailer) readOpen(f *file, now time.Time) (*event.Batch, error) {
 		atEnd := len(data) < length || f.position+int64(len(data)) >= end
 		b, err := t.cut(f, data, head, atEnd, want == most, now)
 		if b != nil {
+			b.Slab = slab
 			// What follows the events gets its own turn, if only to set a time.
 			f.unread = b.Positions[b.Len()-1] < end
 		}

@@ -180,6 +180,7 @@ func (t *tailer) lastCall(ctx context.Context) {
 func (t *tailer) takeTurn(ctx context.Context, f *file, now time.Time) {
 	if b := t.read(f, now); b != nil {
 		t.put(ctx, f, b)
+		b.Slab.Release()
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
 
 	"github.com/sluice-agent/sluice/internal/disk"
 )
@@ -23,6 +24,9 @@ var ErrDamaged = errors.New("damaged")
 // mapSize is more than a file normally grows to, so that it is mapped once:
 // mapping it again would wait for readers.
 const mapSize = 64 << 20
+
+// smallFile is the size up to which all of a file may stay mapped.
+const smallFile = 2 << 20
 
 // A DB is an open file. Where bbolt would panic or fault on it, its methods
 // return ErrDamaged.
@@ -142,7 +146,21 @@ func (db *DB) transact(run func(func(*bbolt.Tx) error) error, f func(*bbolt.Tx) 
 			return err
 		}
 	}
-	return db.guard(func() error { return run(f) })
+	return db.guard(func() error {
+		return run(func(tx *bbolt.Tx) error {
+			db.unmapOldPages(tx)
+			return f(tx)
+		})
+	})
+}
+
+// unmapOldPages is called in a transaction, which keeps the map in place. The
+// system maps whole runs of a file's cached pages when bbolt touches one, and
+// they would all count as the agent's memory.
+func (db *DB) unmapOldPages(tx *bbolt.Tx) {
+	if size := tx.Size(); size > smallFile {
+		_, _, _ = unix.Syscall(unix.SYS_MADVISE, db.Info().Data, uintptr(size), unix.MADV_DONTNEED) // only advice
+	}
 }
 
 func (db *DB) guard(f func() error) (err error) {

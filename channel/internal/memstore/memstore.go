@@ -89,6 +89,7 @@ func (s *store) Append(entries []channel.Entry) error {
 	defer s.mu.Unlock()
 	for _, e := range entries {
 		if e.Len() > 0 {
+			e.Slab.Hold()
 			s.entries = append(s.entries, &entry{Block: e.Block, replayable: e.Cursors != nil})
 			s.bytes.Add(int64(e.Size()))
 		}
@@ -137,6 +138,7 @@ func (s *store) Read(n uint64) (channel.Block, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	i := sort.Search(len(s.entries), func(i int) bool { return s.entries[i].End() > n })
+	s.entries[i].Slab.Hold()
 	return s.entries[i].Block, nil
 }
 
@@ -169,6 +171,7 @@ func (s *store) forget(delivered channel.Set) {
 			continue
 		}
 		s.bytes.Add(-int64(e.Size()))
+		e.Slab.Release()
 		for _, c := range e.cursors {
 			if s.waiting[c.Stream]--; s.waiting[c.Stream] == 0 {
 				delete(s.waiting, c.Stream)
