@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-agent/sluice/channel"
@@ -17,6 +19,18 @@ import (
 	"github.com/sluice-agent/sluice/internal/disk"
 	"github.com/sluice-agent/sluice/reject"
 )
+
+const lockName = "agent.lock"
+
+// LeftState reports whether a state directory is not in use and has something in it.
+func LeftState(dir string) bool {
+	lock, err := disk.Lock(filepath.Join(dir, lockName))
+	if err != nil {
+		return false
+	}
+	entries, err := os.ReadDir(dir)
+	return errors.Join(err, lock.Close()) == nil && len(entries) > 1
+}
 
 // Options are the choices of the command line.
 type Options struct {
@@ -42,6 +56,9 @@ type Agent struct {
 	reading, putting, delivering, closing, storing phase
 	sourcesDone, settlersDone, sinksDone           sync.WaitGroup
 
+	// sourcesFailed is closed once all sources have ended, one with an error.
+	sourcesFailed chan struct{}
+
 	mu       sync.Mutex
 	failures []error
 }
@@ -54,19 +71,23 @@ type phase struct {
 
 type runningChannel struct {
 	*channel.Channel
-	env   *component.Env
-	notes map[string]*channel.Note
-	sinks []*runningSink
+	// stores says that its events go on to a disk or a server.
+	stores bool
+	// settling counts the settlers that its sinks wait for.
+	settling atomic.Int32
+	env      *component.Env
+	notes    map[string]*channel.Note
+	sinks    []*runningSink
 }
 
 // Open takes the state directory, and opens the channels and sinks. No event
 // moves before Run, which must follow.
 func Open(g *Graph, o Options) (_ *Agent, err error) {
-	a := &Agent{Options: o, graph: g.withRemotesExpanded()}
+	a := &Agent{Options: o, graph: g.withRemotesExpanded(), sourcesFailed: make(chan struct{})}
 	for _, p := range []*phase{&a.reading, &a.putting, &a.delivering, &a.closing, &a.storing} {
 		p.ctx, p.end = context.WithCancel(context.Background())
 	}
-	if a.lock, err = disk.Lock(filepath.Join(o.StateDir, "agent.lock")); errors.Is(err, disk.ErrLocked) {
+	if a.lock, err = disk.Lock(filepath.Join(o.StateDir, lockName)); errors.Is(err, disk.ErrLocked) {
 		return nil, fmt.Errorf("%w: stop that agent, or give this one its own --state-dir", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("the state directory is unusable (%w): choose another with --state-dir", err)
@@ -87,7 +108,7 @@ func (a *Agent) openParts() error {
 	}
 	byName := map[string]*runningChannel{}
 	for _, node := range a.graph.channels {
-		c := &runningChannel{env: a.newEnv(node.Section)}
+		c := &runningChannel{env: a.newEnv(node.Section), stores: node.config.Durable || node.config.Remote != nil}
 		var err error
 		if c.Channel, c.notes, err = channel.Open(a.storing.ctx, node.config, c.env); err != nil {
 			return named(c.env, err)
@@ -110,7 +131,7 @@ func (a *Agent) openParts() error {
 		s.out = &output{env: s.env, interceptors: node.interceptors, giveUp: a.putting.ctx}
 		for _, name := range node.Channels {
 			if slices.Contains(node.Optional, name) {
-				s.out.optional = append(s.out.optional, &optionalChannel{Channel: byName[name].Channel, name: name})
+				s.out.optional = append(s.out.optional, &optionalChannel{Channel: byName[name].Channel, name: name, stores: byName[name].stores})
 			} else {
 				s.out.required = append(s.out.required, byName[name].Channel)
 			}
@@ -177,7 +198,10 @@ func (a *Agent) Run(stop, hurry context.Context) error {
 		a.fail(a.awaitPass(stop))
 	} else {
 		a.Log.Info("started")
-		<-stop.Done()
+		select {
+		case <-stop.Done():
+		case <-a.sourcesFailed:
+		}
 	}
 	a.shutDown(hurry)
 	a.mu.Lock()

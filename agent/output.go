@@ -62,7 +62,7 @@ func (o *output) put(ctx context.Context, b *event.Batch, cursor *channel.Cursor
 	}
 	o.env.Count(component.Received, received)
 	for _, c := range o.optional {
-		if dropped := c.offer(ctx, b, cursor); dropped > 0 {
+		if dropped := c.offer(o.giveUp, b, cursor); dropped > 0 {
 			o.env.Count("dropped by optional channel "+c.name, dropped)
 			o.env.Warn("an optional channel is full, so it misses events", slog.String("channel", c.name))
 		}
@@ -128,22 +128,38 @@ func (o *output) Resume(ctx context.Context, owner string) ([]channel.Cursor, er
 const (
 	optionalWait = 100 * time.Millisecond
 	optionalRest = 2 * time.Second
+	// optionalPatience is the wait for one that is not full, but busy storing.
+	optionalPatience = 5 * time.Second
 )
 
 type optionalChannel struct {
 	*channel.Channel
 	name string
+	// stores says that its memory is only the way to a disk or a server.
+	stores bool
 
 	mu        sync.Mutex
 	waited    time.Duration
 	renewed   time.Time
 	overtaken bool
+	// hung says that it ran out of patience, and has not caught up since.
+	hung bool
 }
 
 // offer puts what it can of b, and returns how many events are dropped.
 func (c *optionalChannel) offer(ctx context.Context, b *event.Batch, cursor *channel.Cursor) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.hung && !c.Storing() && (c.Durable() || c.Size() == 0) {
+		c.hung = false
+	}
+	if c.stores && !c.hung && c.HasRoom(b.Len()) {
+		ctx, cancel := context.WithTimeout(ctx, optionalPatience)
+		defer cancel()
+		dropped := c.Put(ctx, b, cursor)
+		c.hung = dropped > 0
+		return dropped
+	}
 	began := time.Now()
 	if began.Sub(c.renewed) > optionalRest && (!c.overtaken || c.Size() == 0) {
 		c.waited, c.renewed, c.overtaken = 0, began, false

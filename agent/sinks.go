@@ -26,17 +26,29 @@ func (a *Agent) startSinks(c *runningChannel) {
 	for kind, l := range c.leftovers(a.Host) {
 		settle := sink.Settlers[kind]
 		if settle == nil {
-			a.fail(named(c.env, fmt.Errorf("it has unfinished work of the kind %q, which needs the sluice that began it", kind)))
+			err := fmt.Errorf("it has unfinished work of the kind %q, which needs the sluice that began it", kind)
+			c.env.Log.Error(err.Error())
+			a.fail(named(c.env, err))
 			continue
 		}
 		holds := len(l.In.Held()) > 0
+		ctx := a.closing.ctx
 		if holds {
+			ctx = a.delivering.ctx
 			holdersDone.Add(1)
+			c.settling.Add(1)
 		}
 		a.settlersDone.Go(func() {
-			a.fail(named(c.env, settle(a.closing.ctx, l)))
+			if err := settle(ctx, l); err != nil {
+				c.env.Log.Error("cannot finish what the last run left", "error", err)
+				a.fail(named(c.env, err))
+			}
 			if holds {
-				l.In.Release(l.In.Held())
+				// At a stop their notes remain, so no sink may send them anew.
+				if ctx.Err() == nil {
+					l.In.Release(l.In.Held())
+				}
+				c.settling.Add(-1)
 				holdersDone.Done()
 			}
 		})

@@ -44,7 +44,9 @@ func (a *Agent) startSources() error {
 	a.sourcesDone.Go(func() {
 		var replays sync.WaitGroup
 		replays.Go(a.replayRejects)
-		a.runSources(first)
+		if !a.runSources(first) {
+			close(a.sourcesFailed)
+		}
 		replays.Wait()
 		if len(last) == 0 {
 			return
@@ -70,15 +72,19 @@ func (a *Agent) openSources(sources []*runningSource) error {
 	return nil
 }
 
-func (a *Agent) runSources(sources []*runningSource) {
+// runSources reports whether all of them ended well.
+func (a *Agent) runSources(sources []*runningSource) bool {
+	var failed atomic.Bool
 	var running sync.WaitGroup
 	for _, s := range sources {
 		running.Go(func() {
 			if err := s.opened().Run(a.reading.ctx); err != nil {
 				s.env.Log.Error("the source has failed", "error", err)
 				a.fail(named(s.env, err))
+				failed.Store(true)
 			}
 		})
 	}
 	running.Wait()
+	return !failed.Load()
 }

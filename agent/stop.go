@@ -87,6 +87,8 @@ func (c *runningChannel) stalled(timeout time.Duration) error {
 	for _, s := range c.sinks {
 		if failure := s.failure.Load(); failure != nil {
 			err = errors.Join(err, named(s.env, *failure))
+		} else if c.Size() > 0 {
+			err = errors.Join(err, named(s.env, errors.New("it is still waiting for its destination")))
 		}
 	}
 	return err
@@ -112,10 +114,10 @@ func (a *Agent) drain(ctx context.Context, worth func(*runningChannel) bool) {
 }
 
 // worthDraining reports whether a stop should wait for the channel's sinks. What
-// is on disk need not wait for a destination that is down.
+// is on disk, or can be read again, need not wait for a destination that is down.
 func (c *runningChannel) worthDraining() bool {
-	healthy := func(s *runningSink) bool { return s.failure.Load() == nil }
-	return c.Storing() || len(c.sinks) > 0 && (!c.Durable() || slices.ContainsFunc(c.sinks, healthy))
+	healthy := func(s *runningSink) bool { return s.failure.Load() == nil && c.settling.Load() == 0 }
+	return c.Storing() || len(c.sinks) > 0 && (!c.Expendable() || slices.ContainsFunc(c.sinks, healthy))
 }
 
 func (a *Agent) shutDown(hurry context.Context) {
@@ -155,6 +157,9 @@ func (a *Agent) shutDown(hurry context.Context) {
 		if lost := s.Counters[component.Lost]; lost > 0 {
 			a.fail(fmt.Errorf("%s %s: %d events were lost", s.Kind, s.Name, lost))
 		}
+		if files := s.Counters[component.HarmedFiles]; files > 0 {
+			a.fail(fmt.Errorf("%s %s: %d %s", s.Kind, s.Name, files, component.HarmedFiles))
+		}
 	}
 }
 
@@ -176,8 +181,8 @@ func awaitOrAbandon(p phase, done <-chan struct{}) bool {
 func (a *Agent) abandon(what string) {
 	a.fail(fmt.Errorf("%s did not stop in time; the next start will finish what it left", what))
 	for _, c := range a.channels {
-		if n := c.Size(); n > 0 && !c.Durable() {
-			a.fail(named(c.env, fmt.Errorf("%d events were not delivered, and are lost unless their source reads them again", n)))
+		if !c.Expendable() {
+			a.fail(named(c.env, fmt.Errorf("up to %d events that only memory held are lost", c.Size())))
 		}
 	}
 }
@@ -186,8 +191,8 @@ func (a *Agent) closeChannels() (err error) {
 	for _, c := range a.channels {
 		if n := c.Size(); n > 0 && c.Durable() {
 			c.env.Log.Info("undelivered events stay on disk for the next start", "events", n)
-		} else if n > 0 {
-			c.env.Log.Warn("undelivered events go with the memory channel; only sources that can read again will", "events", n)
+		} else if n > 0 && c.Expendable() {
+			c.env.Log.Info("undelivered events in memory will be read again at the next start", "events", n)
 		}
 		err = errors.Join(err, named(c.env, c.Close()))
 	}

@@ -41,7 +41,9 @@ type Channel struct {
 	positions map[Stream]int64
 	// Events below end are stored; those from there to next are queued.
 	end, next uint64
-	delivered Set
+	// onlyCopyEnd is the end of the last events that were put without a cursor.
+	onlyCopyEnd uint64
+	delivered   Set
 	// busy is delivered, and what takers hold.
 	busy Set
 	// waiting counts the puts that lack room.
@@ -88,6 +90,22 @@ func (c *Channel) Size() int {
 
 func (c *Channel) size() int {
 	return int(c.next) - c.delivered.Len()
+}
+
+// Expendable reports whether the channel could go now without a loss: its events
+// are on disk, or their sources can read them again.
+func (c *Channel) Expendable() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.config.Durable && c.end >= c.onlyCopyEnd || c.delivered.Covers(0, c.onlyCopyEnd)
+}
+
+// HasRoom reports whether the channel is n events or more below its capacity,
+// and its store works.
+func (c *Channel) HasRoom(n int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.size() <= c.config.Capacity-n && c.failure == nil
 }
 
 // Full reports whether a source is waiting for room.

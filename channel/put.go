@@ -111,7 +111,9 @@ func (c *Channel) enqueue(e Entry) {
 	e.Slab.Hold()
 	c.queue = append(c.queue, e)
 	c.queueBytes += e.Size()
-	c.next = e.End()
+	if c.next = e.End(); e.Cursors == nil {
+		c.onlyCopyEnd = c.next
+	}
 	c.queued++
 	c.notify()
 }

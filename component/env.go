@@ -23,6 +23,9 @@ const (
 	// Lost counts events that are gone for good, and makes the agent's exit
 	// status a failure.
 	Lost = "lost"
+	// HarmedFiles does so too. It counts output that was moved, deleted or cut
+	// short while it was open.
+	HarmedFiles = "files that may have lost events"
 )
 
 // Settings are the choices of the command line that components act on.

@@ -129,8 +129,12 @@ func (a *agentFlags) open(log *slog.Logger) (_ *agent.Agent, err error) {
 	if n := countErrors(problems); n > 0 {
 		return nil, fmt.Errorf("not starting, as the config has %s", plural(n, "error"))
 	}
+	if a.loadedHost.Properties["flume.monitoring.type"] != "" {
+		log.Warn("this version of sluice serves no metrics, so -Dflume.monitoring.type has no effect")
+	}
 	if o.StateDir == "" {
 		o.StateDir = defaultStateDir(a.host(), a.name, a.firstFile)
+		warnOfOtherStateDirs(log, o.StateDir)
 	}
 	o.Host, o.Log, o.Rejects = a.loadedHost, log, reject.NewStore(o.StateDir)
 	o.Rejects.Limit, o.Rejects.DropWhenFull = a.rejectsLimit, a.rejectsDrop

@@ -27,6 +27,7 @@ type rejectsFlags struct {
 type storedEvent struct {
 	reject.Event
 	store *reject.Store
+	dir   string
 }
 
 func rejectsCommand() *cobra.Command {
@@ -76,7 +77,7 @@ func (r *rejectsFlags) find(ids []string) (found []storedEvent, err error) {
 		}
 		for _, e := range events {
 			if len(ids) == 0 || slices.Contains(ids, e.ID) {
-				found = append(found, storedEvent{e, store})
+				found = append(found, storedEvent{e, store, dir})
 			}
 		}
 	}
@@ -95,7 +96,11 @@ func (r *rejectsFlags) list(cmd *cobra.Command, _ []string) error {
 	}
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	_, err = fmt.Fprintln(table, "ID\tSET ASIDE\tBY\tBYTES\tREASON")
-	for _, e := range events {
+	for i, e := range events {
+		if events[0].dir != events[len(events)-1].dir && (i == 0 || e.dir != events[i-1].dir) {
+			_, rowErr := fmt.Fprintf(table, "--state-dir %s\n", e.dir)
+			err = cmp.Or(err, rowErr)
+		}
 		if e.Replay {
 			e.Reason = "(to be replayed) " + e.Reason
 		}
@@ -130,6 +135,9 @@ func (r *rejectsFlags) change(name, help, outcome string, do func(storedEvent) e
 			events, err := r.find(ids)
 			if err != nil {
 				return err
+			}
+			if last := len(events) - 1; r.all && last > 0 && events[0].dir != events[last].dir {
+				return usageError{fmt.Errorf("several agents called %s have events; choose one with --state-dir, as `sluice rejects list` shows them", r.name)}
 			}
 			for _, e := range events {
 				if err := do(e); err != nil {

@@ -3,12 +3,14 @@ package cli
 import (
 	"crypto/sha256"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sluice-agent/sluice/agent"
 	"github.com/sluice-agent/sluice/conf"
 )
 
@@ -33,11 +35,22 @@ func agentHomes(host conf.Host, name string) []string {
 // defaultStateDir depends on the config's path too, as a host often runs several
 // agents that are all called a1.
 func defaultStateDir(host conf.Host, name, configFile string) string {
-	if real, err := filepath.EvalSymlinks(filepath.Dir(configFile)); err == nil {
-		configFile = filepath.Join(real, filepath.Base(configFile))
-	}
 	sum := sha256.Sum256([]byte(configFile))
 	return filepath.Join(agentHomes(host, name)[0], fmt.Sprintf("%.64s-%x", filepath.Base(configFile), sum[:4]))
+}
+
+// warnOfOtherStateDirs is for an agent's first start in dir, which may be only
+// because its config has moved.
+func warnOfOtherStateDirs(log *slog.Logger, dir string) {
+	if _, err := os.Stat(dir); err == nil {
+		return
+	}
+	siblings, _ := os.ReadDir(filepath.Dir(dir)) // there may be none
+	for _, sibling := range siblings {
+		if other := filepath.Join(filepath.Dir(dir), sibling.Name()); sibling.IsDir() && agent.LeftState(other) {
+			log.Warn("a stopped agent of this name has left state; if it is this one, with its config moved, start it with --state-dir", "state_dir", other)
+		}
+	}
 }
 
 // stateDirs returns the default state directories of all agents with this name.

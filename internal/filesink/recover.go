@@ -8,6 +8,7 @@ import (
 	"io/fs"
 
 	"github.com/sluice-agent/sluice/channel"
+	"github.com/sluice-agent/sluice/component"
 	"github.com/sluice-agent/sluice/internal/filesystem"
 	"github.com/sluice-agent/sluice/internal/hadoop"
 	"github.com/sluice-agent/sluice/sink"
@@ -19,10 +20,7 @@ func init() {
 
 // settle recovers the files that an earlier run left open.
 func settle(ctx context.Context, l sink.Leftovers) (err error) {
-	config, err := hadoop.Load(l.Host.ConfDir, l.Host.Properties)
-	if err != nil {
-		return err
-	}
+	config, configErr := hadoop.Load(l.Host.ConfDir, l.Host.Properties)
 	type access struct{ root, user string }
 	finishers := map[access]*finisher{}
 	defer func() {
@@ -36,6 +34,10 @@ func settle(ctx context.Context, l sink.Leftovers) (err error) {
 			return fmt.Errorf("the note of an open file: %w", err)
 		}
 		a := access{r.Root, r.User}
+		if configErr != nil && r.Root != "file://" {
+			err = configErr
+			continue
+		}
 		if finishers[a] == nil {
 			system, err := filesystem.Open(r.Root, filesystem.Options{Hadoop: config, User: r.User, Timeout: r.Timeout, Log: l.Env.Log})
 			if err != nil {
@@ -45,7 +47,7 @@ func settle(ctx context.Context, l sink.Leftovers) (err error) {
 		}
 		finishers[a].recover(r)
 	}
-	return nil
+	return err
 }
 
 // recoverFile leaves exactly the committed part of a file under its final name.
@@ -106,13 +108,18 @@ func (f *finisher) checkPublished(r *record) error {
 }
 
 func (f *finisher) reportLoss(r *record, cause string) {
-	f.env.Count("files that may have lost events", 1)
+	f.env.Count(component.HarmedFiles, 1)
 	f.env.Log.Error("events that were delivered to a file may be lost: "+cause, "file", r.Root+r.InUse, "committed_bytes", r.Length)
 }
 
 // publish gives a closed file its final name, or a variant if another writer
 // has taken that since the file was created.
 func (f *finisher) publish(r *record) error {
+	if r.InUse == r.final() { // no rename will tell whether it is still there
+		if _, err := f.fs.Stat(r.InUse); err != nil {
+			return err
+		}
+	}
 	for r.InUse != r.final() {
 		err := f.fs.Rename(r.InUse, r.final())
 		if err == nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -45,7 +46,7 @@ func parse(r io.Reader) (element, error) {
 	}
 	var root element
 	switch err := d.Decode(&root); {
-	case err == io.EOF:
+	case errors.Is(err, io.EOF):
 		return root, nil // an empty file sets nothing
 	case err != nil:
 		return root, err
@@ -53,7 +54,7 @@ func parse(r io.Reader) (element, error) {
 	// A property pasted below the last line must not be passed over in silence.
 	for {
 		token, err := d.Token()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return root, nil
 		} else if err != nil {
 			return root, err

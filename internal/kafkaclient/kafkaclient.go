@@ -2,6 +2,7 @@
 package kafkaclient
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"regexp"
@@ -67,9 +68,16 @@ func Configure(s *conf.Section, prefix string, options ...conf.Option) Settings 
 // Connect returns a client that has reached a broker, and whose Config().Version
 // suits the cluster. adjust may change the rest of that config.
 func (c Settings) Connect(adjust ...func(*sarama.Config)) (sarama.Client, error) {
+	return c.ConnectUntil(context.Background(), adjust...)
+}
+
+// ConnectUntil is Connect for a client whose calls all fail once ctx has ended.
+// So do the connections of its Config().Net.Proxy.Dialer.
+func (c Settings) ConnectUntil(ctx context.Context, adjust ...func(*sarama.Config)) (sarama.Client, error) {
 	config := sarama.NewConfig()
 	config.ClientID = c.ClientID
 	config.Net.DialTimeout = min(c.RequestTimeout, 10*time.Second)
+	config.Net.Proxy.Enable, config.Net.Proxy.Dialer = true, dialer{ctx, config.Net.DialTimeout}
 	config.Net.WriteTimeout = c.RequestTimeout
 	// A broker that waits out the request's own timeout still has to answer.
 	config.Net.ReadTimeout = c.RequestTimeout + 5*time.Second

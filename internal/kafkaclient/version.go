@@ -29,6 +29,7 @@ var releases = []struct {
 // negotiation does not extend to the record format.
 func findVersion(brokers []string, config sarama.Config) (sarama.KafkaVersion, error) {
 	config.Version, config.ApiVersionsRequest = sarama.V0_10_0_0, false
+	config.Net.ReadTimeout = config.Net.DialTimeout
 	var failures error
 	for _, address := range brokers {
 		broker := sarama.NewBroker(address)

@@ -1,11 +1,10 @@
 package kafkaconsume
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"net"
 	"path"
 	"strconv"
@@ -13,25 +12,25 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/sluice-agent/sluice/internal/zookeeper"
 )
 
-const zooKeeperTimeout = 10 * time.Second
+const zooKeeperTimeout = 30 * time.Second
 
 // inZooKeeper runs f with a connection and the cluster's root path, from a
 // connect string such as zk1:2181,zk2:2181/kafka.
 func inZooKeeper(connect string, f func(conn *zk.Conn, root string) error) error {
-	servers, root, _ := strings.Cut(connect, "/")
-	conn, _, err := zk.Connect(strings.Fields(strings.ReplaceAll(servers, ",", " ")), zooKeeperTimeout, zk.WithLogger(log.New(io.Discard, "", 0)))
-	if err == nil {
-		defer conn.Close()
-		// The client would wait for ever on a server that is silent.
-		defer time.AfterFunc(zooKeeperTimeout, conn.Close).Stop()
-		err = f(conn, "/"+root)
+	list, root, _ := strings.Cut(connect, "/")
+	servers := strings.Fields(strings.ReplaceAll(list, ",", " "))
+	for i, server := range servers {
+		if _, _, err := net.SplitHostPort(server); err != nil {
+			servers[i] = net.JoinHostPort(server, strconv.Itoa(zk.DefaultPort))
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("ZooKeeper %s: %w", connect, err)
-	}
-	return nil
+	ctx, cancel := context.WithTimeout(context.Background(), zooKeeperTimeout)
+	defer cancel()
+	return zookeeper.Visit(ctx, servers, func(conn *zk.Conn) error { return f(conn, "/"+root) })
 }
 
 // zooKeeperBrokers returns the plain-text addresses of the registered brokers.

@@ -105,6 +105,9 @@ func (s *Shape) headerSize(name, value string) (size int) {
 	if name == keyHeader {
 		size += len(value) + lengths
 	}
+	if name == s.TimestampHeader {
+		size += binary.MaxVarintLen64
+	}
 	if s.FlumeEvent {
 		size += len(name) + len(value) + lengths
 	}

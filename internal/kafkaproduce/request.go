@@ -124,7 +124,7 @@ func (s *kafkaSink) encodeRequest(r *request, correlation uint32, batches []*bat
 func (s *kafkaSink) exchange(l *link, data []byte) (_ map[target]sarama.KError, err error) {
 	limits := &s.client.Config().Net
 	if l.conn == nil {
-		if l.conn, err = net.DialTimeout("tcp", l.address, limits.DialTimeout); err != nil {
+		if l.conn, err = limits.Proxy.Dialer.Dial("tcp", l.address); err != nil {
 			return nil, err
 		}
 	}

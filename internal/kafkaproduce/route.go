@@ -3,6 +3,7 @@ package kafkaproduce
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"strconv"
 	"time"
@@ -54,9 +55,13 @@ func (s *kafkaSink) route(b *event.Batch, from int, now time.Time) (route, error
 		return r, nil
 	}
 	t, err := s.topicNamed(r.Topic)
-	if err != nil {
+	if err != nil && r.Topic != s.TopicText && s.isHopeless(t, err) {
+		r.refusal = fmt.Sprintf("its headers lead to %v; create the topic or allow writing to it", err)
+		return r, nil
+	} else if err != nil {
 		return r, err
 	}
+	t.keyed = t.keyed || hasKey
 
 	switch {
 	case hasPartition:
@@ -90,6 +95,11 @@ type topic struct {
 	partitions int
 	writable   []int32
 	refreshed  time.Time
+	// failure is that of the look-up, and failing when they began to fail.
+	failure error
+	failing time.Time
+	// keyed says that some of its events have a key.
+	keyed bool
 	// turn picks the partition of events without a key.
 	turn int
 	// limit is the most bytes in a batch of several events. It halves when the
@@ -100,13 +110,48 @@ type topic struct {
 func (s *kafkaSink) topicNamed(name string) (*topic, error) {
 	t := s.topics[name]
 	if t == nil {
-		t = &topic{name: name, hash: sarama.NewMurmur2Partitioner(name), turn: rand.IntN(1 << 20), limit: s.maxRequestSize}
+		t = &topic{name: name, hash: sarama.NewMurmur2Partitioner(name), turn: rand.IntN(1 << 20), limit: s.maxRequestSize, refreshed: time.Now()}
 		s.topics[name] = t
 	}
 	if t.round == s.rounds {
-		return t, nil
+		return t, t.failure
 	}
-	return t, s.lookUp(t)
+	if time.Since(t.refreshed) > s.Cluster.MetadataAge {
+		t.refreshed = time.Now()
+		_ = s.client.RefreshMetadata(name) // what is known will do meanwhile
+	}
+	if t.round, t.failure = s.rounds, s.lookUp(t); t.failure == nil {
+		t.failing = time.Time{}
+	} else if t.failing.IsZero() {
+		t.failing = time.Now()
+	}
+	return t, t.failure
+}
+
+// isHopeless reports whether a topic that events have chosen has been missing or
+// forbidden for a whole request timeout, while another topic is not.
+func (s *kafkaSink) isHopeless(t *topic, err error) bool {
+	if !isAny(err, sarama.ErrUnknownTopicOrPartition, sarama.ErrTopicAuthorizationFailed) || time.Since(t.failing) < s.Cluster.RequestTimeout {
+		return false
+	}
+	for _, other := range s.topics {
+		if other.failure == nil {
+			return true
+		}
+	}
+	if !kafkaclient.ValidTopic(s.TopicText) {
+		return false
+	}
+	_, err = s.topicNamed(s.TopicText)
+	return err == nil
+}
+
+// forgetOldTopics keeps topics that are named by date or header from piling up.
+func (s *kafkaSink) forgetOldTopics() {
+	const manyTopics = 1000
+	if len(s.topics) > manyTopics {
+		maps.DeleteFunc(s.topics, func(_ string, t *topic) bool { return t.round < s.rounds-manyTopics })
+	}
 }
 
 // lookUp asks the client, which asks a broker only if it does not know.
@@ -118,7 +163,7 @@ func (s *kafkaSink) lookUp(t *topic) error {
 	if t.writable, err = s.client.WritablePartitions(t.name); err != nil || len(t.writable) == 0 {
 		t.writable = all // sending will say what is wrong
 	}
-	t.round, t.partitions = s.rounds, len(all)
+	t.partitions = len(all)
 	return nil
 }
 

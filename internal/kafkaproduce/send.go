@@ -102,7 +102,12 @@ func (s *kafkaSink) conclude(b *batch) error {
 	case isAny(b.err, sarama.ErrOutOfOrderSequenceNumber, sarama.ErrUnknownProducerID, sarama.ErrInvalidProducerEpoch, sarama.ErrProducerFenced):
 		s.producer = nil
 		s.withdraw(b)
-	case isAny(b.err, sarama.ErrMessageSizeTooLarge, sarama.ErrMessageSetSizeTooLarge, sarama.ErrInvalidTimestamp):
+	case isAny(b.err, sarama.ErrInvalidRecord) && (t == nil || !t.keyed):
+		// A compacted topic takes no record without a key. Only once some have
+		// one is that the fault of single events.
+		s.withdraw(b)
+		s.refusal = fmt.Errorf("topic %s: %w; if it is compacted, events need the header key", b.Topic, b.err)
+	case isAny(b.err, sarama.ErrMessageSizeTooLarge, sarama.ErrMessageSetSizeTooLarge, sarama.ErrInvalidTimestamp, sarama.ErrInvalidRecord):
 		if b.count == 1 {
 			if b.maybeStored {
 				s.producer = nil

@@ -3,7 +3,6 @@ package kafkaproduce
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -66,6 +65,10 @@ func resend(ctx context.Context, l sink.Leftovers, batches []*batch) error {
 	for _, other := range l.Sinks {
 		if k, ok := other.(*kafkaSink); ok && slices.ContainsFunc(k.Cluster.Brokers, func(b string) bool { return slices.Contains(batches[0].Brokers, b) }) {
 			c.Cluster = k.Cluster
+			// The operator may have changed it because the broker refuses it.
+			for _, b := range batches {
+				b.Shape.Compression = k.Shape.Compression
+			}
 			configured = configured || k.TopicText == batches[0].ConfiguredTopic
 		}
 	}
@@ -78,17 +81,17 @@ func resend(ctx context.Context, l sink.Leftovers, batches []*batch) error {
 	s := newSink(c, l.Env, l.In)
 	s.pending = batches
 	err := l.Env.Retry(tryCtx, "resend the last run's Kafka batches", func() error {
-		if err := s.connect(); err != nil {
+		if err := s.connect(tryCtx); err != nil {
 			return err
 		}
 		return s.send()
 	})
+	// At a stop, the notes stay for the next start.
 	if err != nil && ctx.Err() == nil {
 		for _, b := range s.pending {
 			b.err, s.notes[b.key] = err, nil
 			s.withdraw(b)
 		}
-		err = nil
 	}
-	return errors.Join(err, s.Close(ctx))
+	return s.Close(ctx)
 }

@@ -41,6 +41,8 @@ type kafkaSink struct {
 	rest channel.Block
 	// pending are the batches that have notes and no outcome yet.
 	pending []*batch
+	// refusal is set when the round's events were withdrawn and should wait.
+	refusal error
 	// These wait for the next commit. Withdrawn events are released only when no
 	// stored note holds them.
 	acked, withdrawn []channel.Set
@@ -57,7 +59,7 @@ func newSink(c *Config, env *component.Env, in *channel.Taker) *kafkaSink {
 // Deliver runs one round. Under load, the commit that acknowledges one round's
 // batches is the one that records the next round's.
 func (s *kafkaSink) Deliver(ctx context.Context) error {
-	if err := s.connect(); err != nil {
+	if err := s.connect(ctx); err != nil {
 		return err
 	}
 	var failure error
@@ -76,12 +78,17 @@ func (s *kafkaSink) Deliver(ctx context.Context) error {
 	if err := s.send(); err != nil {
 		return errors.Join(err, s.commit())
 	}
+	if refusal := s.refusal; refusal != nil {
+		s.refusal = nil
+		return errors.Join(refusal, s.commit())
+	}
 	return failure
 }
 
-func (s *kafkaSink) connect() (err error) {
+func (s *kafkaSink) connect(ctx context.Context) (err error) {
 	if s.client == nil {
-		s.client, err = s.Cluster.Connect()
+		// Asking about every topic ever used would create deleted ones again.
+		s.client, err = s.Cluster.ConnectUntil(ctx, func(c *sarama.Config) { c.Metadata.RefreshFrequency = 0 })
 	}
 	return err
 }
@@ -90,6 +97,11 @@ func (s *kafkaSink) connect() (err error) {
 // is sent twice with different events would lose them without a trace.
 func (s *kafkaSink) newProducer() error {
 	s.sequences = map[target]int32{}
+	if s.acks != sarama.WaitForAll {
+		// After one lost batch, a broker would refuse all later sequence numbers.
+		s.producer = &producer{-1, -1}
+		return nil
+	}
 	if s.legacy() {
 		s.doWithoutIdempotence("the cluster is older than Kafka 0.11")
 		if len(s.Shape.Headers) > 0 {
@@ -142,6 +154,7 @@ func (s *kafkaSink) fill() (err error) {
 	}
 	s.rounds++
 	s.in.Recycle()
+	s.forgetOldTopics()
 	r := round{batches: map[target]*batch{}, now: time.Now()}
 	for err == nil && !r.full && r.size < roundBytes {
 		if s.rest.Batch == nil {
@@ -182,7 +195,9 @@ func (s *kafkaSink) share(r *round) error {
 			return err
 		}
 		if n, _ := s.Shape.fit(b.Batch, at, at+1, s.maxRequestSize-batchOverhead); n == 0 && to.refusal == "" {
-			to.refusal = fmt.Sprintf("its body has %d bytes, and kafka.producer.max.request.size is %d", len(b.Body(at)), s.maxRequestSize)
+			_, size := s.Shape.fit(b.Batch, at, at+1, math.MaxInt)
+			to.refusal = fmt.Sprintf("its record needs %d bytes; raise kafka.producer.max.request.size (%d) and the topic's max.message.bytes",
+				size+batchOverhead, s.maxRequestSize)
 		}
 		if to.refusal != "" {
 			if err := s.setAside(b.Cut(b.First+uint64(at), b.First+uint64(at+1)), to.refusal); err != nil {

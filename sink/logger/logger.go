@@ -2,8 +2,11 @@
 package logger
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/sluice-agent/sluice/channel"
 	"github.com/sluice-agent/sluice/component"
@@ -24,10 +27,22 @@ func init() {
 func configure(s *conf.Section) sink.Open {
 	limit := s.Int("maxBytesToLog", rowLength, "Bytes of the body to show.", conf.AtLeast(0), conf.Lenient())
 	return func(env *component.Env, in *channel.Taker) (sink.Sink, error) {
+		log, ctx := env.Log.Handler(), context.Background()
+		shown := log.Enabled(ctx, slog.LevelInfo)
+		if !shown {
+			env.Log.Warn("the log level is above INFO, so this sink's events are counted but not shown")
+		}
 		return sink.Each{In: in, Write: func(b channel.Block) error {
+			if !shown {
+				env.Count("not shown", b.Len())
+				return nil
+			}
 			for i := range b.Len() {
 				body := b.Body(i)
-				env.Log.Info(describe(b.AppendHeaders(nil, i), body[:min(len(body), limit)]))
+				text := describe(b.AppendHeaders(nil, i), body[:min(len(body), limit)])
+				if err := log.Handle(ctx, slog.NewRecord(time.Now(), slog.LevelInfo, text, 0)); err != nil {
+					return err
+				}
 			}
 			return nil
 		}}, nil

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -277,5 +278,25 @@ func TestTheOpenFileOfAMemoryChannelThatWasRenamedIsFinished(t *testing.T) {
 	wantEqual(t, "in-use files", inUse(r, "out"), nil)
 	if text := r.Text("out"); text != rig.Lines(0, 10) && text != rig.Lines(0, 10)+rig.Lines(0, 10) {
 		t.Fatalf("delivered %q", text)
+	}
+}
+
+func TestAnOpenFileThatIsDeletedFailsTheRun(t *testing.T) {
+	for _, keys := range []string{"type = hdfs", "type = file_roll, sink.directory = out"} {
+		t.Run(keys, func(t *testing.T) {
+			r := fileRig(t, strings.Split(keys, ", ")...)
+			r.Write("in/a.log", "first\n")
+			p := r.Start()
+			r.AwaitText("out", "first\n")
+			// Either the line is acknowledged by now and the loss reported, or it is written again.
+			rig.Must(t, os.Remove(r.Path("out/"+r.Files("out")[0])))
+			p.Signal(syscall.SIGTERM)
+			if p.Wait() != 0 {
+				p.WantSaid("may be lost")
+				return
+			}
+			r.Once()
+			r.WantText("out", "first\n")
+		})
 	}
 }

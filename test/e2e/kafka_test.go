@@ -72,12 +72,16 @@ func (k fakeKafka) wantValues(topic, want string) {
 // failOnce answers the next produce request with an error, and stores nothing.
 func (k fakeKafka) failOnce(code *kerr.Error) {
 	k.ControlKey(int16(kmsg.Produce), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		produce := request.(*kmsg.ProduceRequest)
-		response := produce.ResponseKind().(*kmsg.ProduceResponse)
-		response.Topics = []kmsg.ProduceResponseTopic{{Topic: produce.Topics[0].Topic,
-			Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: code.Code}}}}
-		return response, nil, true
+		return refusal(request, code), nil, true
 	})
+}
+
+func refusal(request kmsg.Request, code *kerr.Error) kmsg.Response {
+	produce := request.(*kmsg.ProduceRequest)
+	response := produce.ResponseKind().(*kmsg.ProduceResponse)
+	response.Topics = []kmsg.ProduceResponseTopic{{Topic: produce.Topics[0].Topic,
+		Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: code.Code}}}}
+	return response
 }
 
 func TestKafkaGetsEveryLineInOrderWithEachCompression(t *testing.T) {

@@ -94,3 +94,45 @@ func TestAStopLeavesWhatCannotBeDeliveredOnDisk(t *testing.T) {
 	r.Once()
 	r.WantText("out", rig.Lines(0, 50))
 }
+
+func TestAnOptionalFileChannelBelowItsCapacityMissesNothing(t *testing.T) {
+	r := newRig(t, rig.TailSource, rig.MemoryChannel, "a1.channels.c1.capacity = 1000000", "a1.channels = c1 c2", "a1.sinks = k1",
+		under("sources.r1", "channels = c1 c2", "selector.optional = c2"), under("sinks.k1", "type = null", "channel = c1"),
+		under("channels.c2", "type = file", "checkpointDir = checkpoint", "dataDirs = data"))
+	r.Write("in/a.log", strings.Repeat(strings.Repeat("x", 199)+"\n", 400_000))
+	r.Once().WantSaid("channel c2: 400000 received")
+}
+
+func TestAnAgentWhoseSourcesHaveAllEndedBadlyExits(t *testing.T) {
+	r := newRig(t, command("echo last; exit 1"), rig.MemoryChannel, rig.TextSink)
+	r.Start().WantStatus(1)
+	r.WantText("out", "last\n")
+}
+
+func TestTheLoggerKeepsEventsThatItCannotWrite(t *testing.T) {
+	r := newRig(t, rig.TailSource, rig.FileChannel, "a1.sinks = k1", under("sinks.k1", "type = logger", "channel = c1"))
+	r.Write("in/a.log", "kept\n")
+	r.Wrapper = []string{"/bin/sh", "-c", `exec "$0" "$@" 2</dev/null`}
+	r.Start("--once", "--drain-timeout", "300ms").WantStatus(1)
+	r.Wrapper = nil
+	r.Once().WantSaid("kept }")
+}
+
+// Blocks of full size live in memory that is used again, so a block that is given
+// back too soon would show here as other lines.
+func TestAFloodThroughSharedBlocksArrivesUnchanged(t *testing.T) {
+	k := newFakeKafka(t)
+	k.Config(rig.TailSource, rig.FileChannel, kafkaSink(k.ListenAddrs(), "logs"), second, "a1.channels.c1.maxFileSize = 4000000",
+		"a1.channels.c2.capacity = 5000", "a1.channels = c1 c2 c3", "a1.sources.r1.channels = c1 c2 c3", "a1.sinks = k1 k2 k3",
+		under("channels.c3", "type = file", "checkpointDir = three", "dataDirs = three", "capacity = 30000"),
+		strings.NewReplacer("a1.sinks = k1", "", "k1", "k3", "c1", "c3").Replace(rig.TextSink), "a1.sinks.k3.hdfs.rollCount = 7777")
+	var text strings.Builder
+	for n := range 200_000 {
+		text.WriteString(strings.Repeat(fmt.Sprintf("%09d ", n), 15) + "\n")
+	}
+	k.Write("in/a.log", text.String())
+	k.Once()
+	k.wantValues("logs", text.String())
+	k.WantText("two/out", text.String())
+	k.WantText("out", text.String())
+}

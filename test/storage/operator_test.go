@@ -165,7 +165,7 @@ func TestInUseFileMovedAwayIsReportedAndLeftAlone(t *testing.T) {
 	inUse := glob(s.Rig, "out/a/*.tmp")[0]
 	s.Write("moved/file", "")
 	rig.Must(t, os.Rename(inUse, s.Path("moved/file")))
-	s.Once().WantSaid("may be lost", inUse)
+	s.Start("--once").WantStatus(1).WantSaid("may be lost", inUse)
 	s.WantText("moved", rig.Lines(0, backlogStart))
 	s.WantText("out", rig.Lines(backlogStart, backlogEnd))
 }
