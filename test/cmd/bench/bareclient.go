@@ -50,7 +50,7 @@ func runBareClient(ctx context.Context, inputPath, nameNode, dir string) (err er
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(copyPiece(w, r), closeReplicated(ctx, w)); err != nil {
+		if err := errors.Join(copyPiece(w, r), closeReplicated(context.WithoutCancel(ctx), w)); err != nil {
 			return err
 		}
 	}
