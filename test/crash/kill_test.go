@@ -79,7 +79,18 @@ func killRepeatedly(t *testing.T, f flow, pause, linger time.Duration) {
 	stop()
 	awaitFed(outputs, app)
 	r.Config(config)
-	logs.WriteString(r.Once().Log())
+	// A NameNode repeats a lease recovery that went wrong only after 90 s, which
+	// is longer than one pass waits.
+	await(r, "a pass that finishes all files", serverPatience, func() bool {
+		p := r.Start("--once")
+		if p.Wait() != 0 {
+			t.Log("a last pass left files to the next")
+			p.WantSaid("the next start will finish them")
+			return false
+		}
+		logs.WriteString(p.Log())
+		return true
+	})
 
 	t.Logf("%d kills, %d of them during the start; %d runs delivered; %d files recovered, %d of them cut back; %d lines in %d files",
 		*kills, atStart, progressed, len(recoveredFile.FindAllString(logs.String(), -1)), len(cutFile.FindAllString(logs.String(), -1)),

@@ -251,7 +251,7 @@ func TestAnAbsolutePathWithoutAFileSystemStopsTheStart(t *testing.T) {
 	r.WantText("out", rig.Lines(0, 3))
 }
 
-func TestPitfallsOfTheFileSettingsAreWarnedOf(t *testing.T) {
+func TestRiskyFileSettingsAreWarnedOf(t *testing.T) {
 	for keys, says := range map[string]string{
 		"hdfs.rollCount =":                         "at most 10 events",
 		"hdfs.rollSize =":                          "1024 bytes",
