@@ -162,13 +162,13 @@ func (c *Consumer) findStarts(ctx context.Context, m *member, l *layout, cursors
 		return nil, err
 	}
 	all := map[place]evidence{}
-	var untouched []place
+	var uncommitted []place
 	for _, at := range places {
 		e := evidence{topicID: l.topics[at.topic].id, cursors: cursors[cursorPrefix(l.clusterID, at)], reset: c.config.OffsetReset}
 		if g, ok := group[at]; ok {
 			e.group = &g
-		} else if len(e.cursors) == 0 {
-			untouched = append(untouched, at)
+		} else {
+			uncommitted = append(uncommitted, at)
 		}
 		if before := c.partitions[at]; before != nil && before.overrun {
 			e.overrun = before.stream
@@ -179,9 +179,9 @@ func (c *Consumer) findStarts(ctx context.Context, m *member, l *layout, cursors
 		all[at] = e
 	}
 	var migrated map[place]int64
-	if c.config.ZooKeeper != "" && c.config.MigrateOffsets && len(untouched) > 0 {
+	if c.config.ZooKeeper != "" && c.config.MigrateOffsets && len(uncommitted) > 0 {
 		migrated, err = call(ctx, func() (map[place]int64, error) {
-			return zooKeeperOffsets(c.config.ZooKeeper, c.config.Group, untouched)
+			return zooKeeperOffsets(c.config.ZooKeeper, c.config.Group, uncommitted)
 		})
 		if err != nil {
 			return nil, fmt.Errorf("look for the group's old offsets (set migrateZookeeperOffsets = false if there are none): %w", err)
@@ -190,7 +190,10 @@ func (c *Consumer) findStarts(ctx context.Context, m *member, l *layout, cursors
 	starts, atBound := map[place]start{}, map[int64][]place{}
 	for _, at := range places {
 		s, ok := all[at].start()
-		if offset, found := migrated[at]; found {
+		// A cursor that is still at ZooKeeper's offset is that of a migration which
+		// was cut short before the group had it. Any other has superseded it.
+		positions := slices.Collect(maps.Values(all[at].cursors))
+		if offset, found := migrated[at]; found && (len(positions) == 0 || slices.Contains(positions, offset)) {
 			s = start{offset: offset, reason: fromZooKeeper}
 		} else if !ok {
 			return nil, fmt.Errorf("group %s has no offset for %s, and auto.offset.reset is none: set one with kafka-consumer-groups", c.config.Group, at)

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/sluice-agent/sluice/channel"
@@ -49,7 +50,12 @@ func regexSerializer(k *serializerKeys, family string) func() format {
 }
 
 func (f *regexFormat) setCharset(s *conf.Section, name string) {
-	switch charset, err := htmlindex.Get(name); {
+	// Java goes by IANA's names, some of which browsers give another meaning.
+	charset, err := ianaindex.IANA.Encoding(name)
+	if charset == nil {
+		charset, err = htmlindex.Get(name)
+	}
+	switch {
 	case err != nil || charset == encoding.Replacement:
 		s.Errorf(charsetKey, "%s: %q is not a known charset; use a name such as UTF-8, GBK or ISO-8859-1", charsetKey, name)
 	case charset != unicode.UTF8:

@@ -103,6 +103,11 @@ func testRowsThatHBaseRefuses(f *fixture) {
 		f.T.Errorf("the counter is %d, want 1000", got)
 	}
 	f.Command("rejects", "list", "-n", "a1").WantStatus(0).WantSaid("exceeds limit of " + serverCellLimit)
+
+	// The server's message starts with the key, however long that is.
+	f.Append("agent.conf", "a1.sinks.k1.serializer.rowPrefix = "+strings.Repeat("k", 400)+"\n")
+	f.Append("in/a.log", huge)
+	f.Once().WantSaid("1 set aside")
 }
 
 func testKafkaExample(f *fixture) {

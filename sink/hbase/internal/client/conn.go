@@ -140,11 +140,11 @@ func newException(m message) *exception {
 	class := string(m.get(1))
 	text, _, _ := strings.Cut(string(m.get(2)), "\n")
 	text = strings.TrimPrefix(strings.ReplaceAll(text, class+": ", ""), class)
-	return &exception{class[strings.LastIndexByte(class, '.')+1:], fmt.Sprintf("%.300s", text)}
+	return &exception{class[strings.LastIndexByte(class, '.')+1:], text}
 }
 
 func (e *exception) Error() string {
-	text := e.class + ": " + e.text
+	text := fmt.Sprintf("%s: %.300s", e.class, e.text)
 	switch e.class {
 	case "NoSuchColumnFamilyException":
 		text, _, _ = strings.Cut(text, " in region ") // the table's whole description follows

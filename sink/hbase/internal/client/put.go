@@ -190,6 +190,7 @@ var errIncomplete = errors.New("its reply leaves out some of the rows")
 // blamesRow reports whether the cause is in a row, and not in the table or the
 // server: a cell above hbase.server.keyvalue.maxsize, or a broken constraint.
 func blamesRow(err error) bool {
-	return isException(err, "ConstraintException") ||
-		isException(err, "DoNotRetryIOException") && strings.Contains(err.Error(), "exceeds limit of")
+	// The server puts the row's key first, so only the whole text is sure to have the phrase.
+	e, ok := errors.AsType[*exception](err)
+	return ok && (e.class == "ConstraintException" || e.class == "DoNotRetryIOException" && strings.Contains(e.text, "exceeds limit of"))
 }
