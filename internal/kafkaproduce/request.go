@@ -17,7 +17,7 @@ import (
 
 // sarama finds leaders and producer ids, but the produce request is written
 // here: sarama cannot be given encoded records, and its own encoding, with two
-// copies of every byte, cost as much as all the rest of the agent.
+// copies of every byte, takes a fifth of the agent's CPU.
 
 const (
 	produceKey = 0
